@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-full test-system lint bench
+
+demo: .venv/run.installed
+	@exec $(BIN)/bacs demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest -m "not full"
+
+test-full: test test-system
+
+# Needs Debian's postgresql, mbpoll and chromium, git, and a package index.
+test-system: .venv/dev.installed
+	$(BIN)/pytest -m full
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bacs needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/run.installed: requirements/run.txt pyproject.toml | $(BIN)/python
+	$(PIP) -r requirements/run.txt
+	$(PIP) --no-deps --editable .
+	@touch $@
+
+.venv/%.installed: requirements/%.txt .venv/run.installed
+	$(PIP) -r $<
+	@touch $@

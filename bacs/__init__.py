@@ -1,0 +1,1 @@
+"""Building-automation control: from Modbus registers to predictions and setpoints."""

@@ -1,0 +1,3 @@
+from bacs.cli.main import main
+
+main()

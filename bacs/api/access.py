@@ -1,0 +1,50 @@
+"""Who is calling, and what they may do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from bacs.site.roles import Role
+from bacs.site.times import parse_time, slot_of
+from bacs.store import tokens
+from bacs.store.opening import Store
+
+Clock = Callable[[], datetime]
+
+_BEARER = HTTPBearer(auto_error=False, description="Make one with `bacs token create NAME --role ROLE`.")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request that has been let in. It is a route's only way to the store, so no route can forget to ask."""
+
+    store: Store
+    now: datetime
+    caller: str
+
+    def slot(self, at: str | None = None) -> datetime:
+        site = self.store.site
+        return slot_of(parse_time(at, site.timezone) if at else self.now, site.interval)
+
+
+def _requires(role: Role) -> Any:
+    def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Call:
+        store: Store = request.app.state.store
+        if not (token := given and tokens.find(store, given.credentials)):
+            cause = "The token is unknown or revoked." if given else "Send the header `Authorization: Bearer TOKEN`."
+            cure = "Make a token with `bacs token create NAME --role ROLE`."
+            raise HTTPException(401, f"{cause} {cure}", {"WWW-Authenticate": "Bearer"})
+        if not token.role.includes(role):
+            raise HTTPException(403, f"Token {token.name!r} has the role {token.role}. This needs {role} or higher.")
+        return Call(store, request.app.state.clock(), token.name)
+
+    return Depends(admit)
+
+
+AsViewer = Annotated[Call, _requires(Role.VIEWER)]
+AsJob = Annotated[Call, _requires(Role.JOB)]
+AsAdmin = Annotated[Call, _requires(Role.ADMIN)]

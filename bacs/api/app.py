@@ -1,0 +1,41 @@
+"""The application: its routes, its description and its pages."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+
+from bacs.api import models, points, problems, tokens, zones
+from bacs.api.access import Clock
+from bacs.api.bodies import BodyLimit
+from bacs.store.opening import Store
+
+PREFIX = "/api/v1"
+
+
+def create_app(store: Store, clock: Clock) -> FastAPI:
+    app = FastAPIOffline(
+        title="bacs",
+        version=version("bacs-control"),
+        description="Readings, estimates and setpoints of one site. Times are ISO 8601, and replies give them in UTC.",
+        redoc_url=None,  # it fetches its logo from the internet
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.store, app.state.clock = store, clock
+    app.add_middleware(BodyLimit)
+    problems.install(app)
+    for module in (points, models, zones, tokens):
+        app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
+
+    @app.get("/health", tags=["service"])
+    def health() -> dict[str, str]:
+        """Needs no token. It fails if the database cannot be reached."""
+        with store.read():
+            return {"status": "ok"}
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    return app

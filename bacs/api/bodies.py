@@ -1,0 +1,39 @@
+"""Request bodies, and their limits."""
+
+from typing import Annotated
+
+from fastapi import HTTPException
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bacs.site.points import LARGEST
+
+MAX_BYTES = 10_000_000
+MAX_ROWS = 10_000
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class BodyLimit:
+    """Refuses a body as soon as it is known to be too long, whether or not it declared its length."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            if int(Headers(scope=scope).get("content-length", 0)) <= MAX_BYTES:
+                message = await receive()
+                if (received := received + len(message.get("body", b""))) <= MAX_BYTES:
+                    return message
+            raise HTTPException(413, f"The body is over the limit of {MAX_BYTES // 10**6} MB. Send it in parts.")
+
+        await self._app(scope, counted if scope["type"] == "http" else receive, send)

@@ -1,0 +1,139 @@
+"""Models: their predictions, estimates and training."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Response
+from pydantic import BaseModel, Field, field_validator
+
+from bacs.api.access import AsJob, AsViewer
+from bacs.api.bodies import MAX_ROWS, Body, Number
+from bacs.api.paging import At, Numbered, Page, Timed
+from bacs.errors import BacsError, NotReadyError, listing, suggestion
+from bacs.models import estimates
+from bacs.models.estimates import Estimate, Prediction
+from bacs.models.version import Document, Training, Version, active_version, load_version
+from bacs.store import jobs
+from bacs.store.jobs import Job
+from bacs.store.opening import Store
+
+router = APIRouter(tags=["models"])
+
+Id = Annotated[int, Path(ge=1, le=2**31 - 1)]
+
+
+class Active(BaseModel):
+    version: int
+    created: datetime
+    training: Training
+
+
+class ModelReply(BaseModel):
+    name: str
+    kind: str
+    targets: list[str]
+    inputs: list[str]
+    active: Active | None
+
+
+class Rows(Body):
+    rows: list[dict[str, Number]] = Field(
+        min_length=1,
+        max_length=MAX_ROWS,
+        description="Each row gives every input by name, in its point's unit",
+        examples=[[{"hour_of_day": 14.5, "outdoor_t": 27.0}]],
+    )
+
+    @field_validator("rows", mode="before")
+    @classmethod
+    def _named(cls, rows: Any) -> Any:
+        if isinstance(rows, list) and any(isinstance(row, list) for row in rows):
+            raise ValueError('give each row as an object, such as {"outdoor_t": 27.0}, so that order cannot matter')
+        return rows
+
+
+class Predicted(BaseModel):
+    model: str
+    version: int
+    predictions: list[Prediction]
+
+
+def _describe(store: Store, name: str) -> ModelReply:
+    model = store.site.model(name)
+    try:
+        version = active_version(store, name)
+        active = Active(version=version.number, created=version.created, training=version.document.training)
+    except NotReadyError:
+        active = None
+    return ModelReply(name=name, kind=model.kind, targets=model.targets, inputs=model.inputs, active=active)
+
+
+@router.get("/models")
+def list_models(call: AsViewer, pages: Numbered) -> Page[ModelReply]:
+    """Every model, with its active version's scores."""
+    return pages.of(call.store.site.models, lambda name: _describe(call.store, name))
+
+
+@router.get("/models/{name}")
+def get_model(call: AsViewer, name: str) -> ModelReply:
+    return _describe(call.store, name)
+
+
+@router.get("/models/{name}/versions/{number}")
+def get_version(call: AsViewer, name: str, number: Id) -> Document:
+    """A version whole: its weights, scaling ranges and scores."""
+    return load_version(call.store, name, number).document
+
+
+@router.post("/models/{name}/predict")
+def predict(call: AsViewer, name: str, body: Rows) -> Predicted:
+    """Evaluate the active version on rows of inputs."""
+    version = active_version(call.store, name)
+    _check(body.rows, version, call.store.site.models[name].inputs)
+    return Predicted(model=name, version=version.number, predictions=estimates.predictions(version.document, body.rows))
+
+
+def _check(rows: list[dict[str, float]], version: Version, declared: list[str]) -> None:
+    needed = [variable.name for variable in version.document.inputs]
+    for number, row in enumerate(rows):
+        if unknown := next((name for name in row if name not in declared), None):
+            raise BacsError(f"rows[{number}]: {unknown[:128]!r} is not an input. {suggestion(unknown[:128], declared)}")
+        if absent := [name for name in needed if name not in row]:
+            raise BacsError(f"rows[{number}] is missing {listing(absent, 100)}. Give a number for every input.")
+
+
+@router.get("/models/{name}/estimate")
+def get_estimate(call: AsViewer, name: str, at: At = None) -> Estimate:
+    """The active version's estimate for the last whole slot, or else for the present one so far."""
+    slot, interval = call.slot(at), call.store.site.interval
+    # Just after a slot ends, its gaps may not be filled yet, so the one before it is the last resort.
+    slots = [slot] if at else [slot - interval, slot, slot - 2 * interval]
+    return estimates.first_of(call.store, active_version(call.store, name), slots)
+
+
+@router.get("/models/{name}/estimates")
+def list_estimates(call: AsViewer, name: str, pages: Timed) -> Page[Estimate]:
+    """The estimates that the service stored, each with the version that made it."""
+    call.store.site.model(name)
+    return pages.of_journal(estimates.JOURNAL, call.store, name)
+
+
+@router.post("/models/{name}/train", status_code=202)
+def train(call: AsJob, name: str, response: Response) -> Job:
+    """Queue a training, or return the one under way. The new version takes over only if it does better."""
+    call.store.site.model(name)
+    job = jobs.enqueue(call.store, "train", name, call.caller, call.now)
+    response.headers["Location"] = f"/api/v1/jobs/{job.id}"
+    return job
+
+
+@router.get("/jobs")
+def list_jobs(call: AsViewer, pages: Numbered) -> Page[Job]:
+    """Newest first."""
+    found = jobs.newest_first(call.store, pages.offset, pages.limit + 1)
+    return Page(items=found[: pages.limit], next=pages.next_if(len(found) > pages.limit))
+
+
+@router.get("/jobs/{id}")
+def get_job(call: AsViewer, id: Id) -> Job:
+    return jobs.get(call.store, id)

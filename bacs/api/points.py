@@ -1,0 +1,85 @@
+"""Points and their readings."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from bacs.api.access import AsJob, AsViewer
+from bacs.api.bodies import MAX_ROWS, Body, Number
+from bacs.api.paging import Numbered, Page, Timed
+from bacs.intake.pushing import Push, push
+from bacs.site.points import Kind
+from bacs.site.times import parse_time
+from bacs.store import readings, tallies
+from bacs.store.readings import Entry
+from bacs.store.records import Quality
+
+router = APIRouter(tags=["points"])
+
+
+class Latest(BaseModel):
+    time: datetime
+    value: float | None
+    quality: Quality
+
+
+class PointReply(BaseModel):
+    name: str
+    unit: str | None
+    kind: Kind
+    device: str | None
+    latest: Latest | None = Field(description="The last sample of a polled point, or the last reading of another")
+
+
+class NewReading(Body):
+    point: str
+    time: str = Field(description="ISO 8601. With no offset, it is in the site's zone.")
+    value: Number
+
+
+class NewReadings(Body):
+    readings: list[NewReading] = Field(min_length=1, max_length=MAX_ROWS)
+
+
+class Accepted(BaseModel):
+    accepted: int
+
+
+@router.get("/points")
+def list_points(call: AsViewer, pages: Numbered) -> Page[PointReply]:
+    """Every point, with its latest value."""
+    polled = tallies.load(call.store)
+
+    def describe(name: str) -> PointReply:
+        point = call.store.site.points[name]
+        latest = None
+        if tally := polled.get(name):
+            latest = Latest(time=tally.time, value=tally.sample, quality=tally.quality)
+        elif reading := readings.newest(call.store, name):
+            latest = Latest(time=reading.slot, value=reading.value, quality=reading.quality)
+        return PointReply(name=name, unit=point.unit, kind=point.kind, device=point.device, latest=latest)
+
+    return pages.of(call.store.site.points, describe)
+
+
+@router.get("/readings")
+def list_readings(
+    call: AsViewer,
+    pages: Timed,
+    point: Annotated[list[str] | None, Query(description="Repeat it for more points. The default is all.")] = None,
+) -> Page[Entry]:
+    """Stored slots, oldest first. `value` is always measured. Where it is null, `filled` may hold a fill."""
+    names = list(call.store.site.select_points(point))
+    return pages.of(
+        readings.entries(call.store, names, *pages.range(call.store), pages.limit), lambda entry: entry.time
+    )
+
+
+@router.post("/readings")
+def push_readings(call: AsJob, body: NewReadings) -> Accepted:
+    """Store measurements, all or none. They never replace polled or imported values."""
+    zone = call.store.site.timezone
+    push(call.store, (Push(new.point, parse_time(new.time, zone), new.value) for new in body.readings), call.now)
+    return Accepted(accepted=len(body.readings))

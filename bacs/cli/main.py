@@ -1,0 +1,46 @@
+"""The commands, and how they fail."""
+
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bacs.cli import demo, history, models, serve, sim, site, tokens
+from bacs.cli.terminal import SITE_VARIABLE, say
+from bacs.errors import BacsError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (demo, site, serve, history, models):
+    app.add_typer(commands.app)
+app.add_typer(tokens.app, name="token")
+app.add_typer(sim.app, name="sim")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("bacs-control"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    site: Annotated[Path | None, typer.Option(help="The site file or its folder.")] = None,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Building-automation control: from Modbus registers to predictions and setpoints over REST."""
+    if site:
+        os.environ[SITE_VARIABLE] = str(site)
+
+
+def main() -> None:
+    try:
+        app(prog_name="bacs")
+    except BacsError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        sys.exit(1)

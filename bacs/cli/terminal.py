@@ -1,0 +1,98 @@
+"""What the commands share: options, messages, progress, and waiting to be stopped."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bacs.site.schema import Site
+    from bacs.store.opening import Store
+
+SITE_VARIABLE = "BACS_SITE"
+
+SiteOption = Annotated[
+    Path | None,
+    typer.Option("--site", envvar=SITE_VARIABLE, help="The site file or its folder. The default is this folder."),
+]
+FromOption = Annotated[str | None, typer.Option("--from", metavar="TIME", help="ISO 8601; included.")]
+ToOption = Annotated[str | None, typer.Option("--to", metavar="TIME", help="ISO 8601; not included.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+PointsArgument = Annotated[list[str] | None, typer.Argument(metavar="[POINT]...", help="The default is all.")]
+ModelArgument = Annotated[str, typer.Argument(help="A model of the site file.")]
+
+
+def say(message: object) -> None:
+    """Messages go to standard error, which leaves standard output to results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    for row in (headings, *rows):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def site_at(path: Path | None) -> "Site":
+    from bacs.site.file import load_site
+
+    return load_site(path)
+
+
+@contextmanager
+def store_at(path: Path | None) -> Iterator["Store"]:
+    site = site_at(path)
+    from bacs.store.opening import open_store
+
+    with open_store(site) as store:
+        yield store
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(escape(label), total=1)
+        yield lambda share: bar.update(task, completed=share)
+        bar.update(task, completed=1)
+
+
+def cores() -> int:
+    from joblib import cpu_count
+
+    return int(os.environ.get("BACS_WORKERS") or cpu_count())
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Run a service: log to standard error, and treat Ctrl-C and SIGTERM alike as the normal way to end."""
+
+    def stop(*_: object) -> None:
+        # Under make, one Ctrl-C can arrive twice. The second must not cut the clean-up short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("bacs").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped.")
+
+
+def wait() -> None:
+    while True:
+        time.sleep(3600)

@@ -1,0 +1,1 @@
+"""Zones: their operative temperature, band and setpoints."""

@@ -1,0 +1,1 @@
+"""From samples, files and pushed values to readings."""

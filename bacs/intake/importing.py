@@ -1,0 +1,98 @@
+"""Loading an archive into the store."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from bacs.errors import BacsError, listing
+from bacs.intake.archive import Archive, Column
+from bacs.intake.series import reduce_to_slots, reduce_totals, spacing
+from bacs.site.schema import Site
+from bacs.site.times import format_duration
+from bacs.store import readings
+from bacs.store.opening import Store
+from bacs.store.records import Origin, Reading
+
+Counters = Literal["totals", "increases"]
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What became of one column, in slots."""
+
+    point: str
+    heading: str
+    stored: int
+    kept: int  # already had a measurement, which stands
+    out_of_range: int
+
+
+def unclaimed(archive: Archive, site: Site) -> list[Column]:
+    fed = archive.feeds(site).values()
+    return [column for column in archive.columns if column not in fed and column.name]
+
+
+def new_points(archive: Archive, site: Site) -> dict[str, Column]:
+    """A name for each numeric column that feeds no point."""
+    named: dict[str, Column] = {}
+    for column in unclaimed(archive, site):
+        if not column.is_numeric:
+            continue
+        if column.name in named or column.name in site.points:
+            raise BacsError(f"{archive.path}: The name {column.name!r} is taken. Rename column {column.heading!r}.")
+        named[column.name] = column
+    return named
+
+
+def load(store: Store, archive: Archive, counters: Counters | None, replace: bool) -> list[Imported]:
+    """Store every column that feeds a point, or none."""
+    feeds = archive.feeds(store.site)
+    if not feeds:
+        raise BacsError(
+            f"{archive.path}: No column is named like a point. It has "
+            f"{listing(repr(column.heading) for column in archive.columns)}. "
+            "Pass --create-points, or give a point its `column` in the site file."
+        )
+    outcomes: list[Imported] = []
+    readings.save(store, _readings(store, archive, feeds, counters, replace, outcomes), "all" if replace else "gaps")
+    return outcomes
+
+
+def _readings(
+    store: Store,
+    archive: Archive,
+    feeds: Mapping[str, Column],
+    counters: Counters | None,
+    replace: bool,
+    outcomes: list[Imported],
+) -> Iterator[Reading]:
+    """One column at a time, to keep memory low. Each adds its outcome."""
+    interval = store.site.interval
+    for name, column in feeds.items():
+        slots = list(_reduce(store.site, archive, name, column, counters))
+        good = [reading.slot for reading in slots if reading.value is not None]
+        kept = 0
+        if good and not replace:
+            stored = readings.measured(store, [name], good[0], good[-1] + interval).dropna()
+            kept = int(stored.index.isin(good).sum())
+        outcomes.append(Imported(name, column.heading, len(good) - kept, kept, len(slots) - len(good)))
+        yield from slots
+
+
+def _reduce(site: Site, archive: Archive, name: str, column: Column, counters: Counters | None) -> Iterator[Reading]:
+    point = site.points[name]
+    values = archive.values(column, point)
+    if point.kind == "counter":
+        if counters is None:
+            raise BacsError(
+                f"{archive.path}: {name!r} is a counter. Pass --counters totals if its column holds the meter's "
+                "running total, or --counters increases if it holds the use from each stamp to the next."
+            )
+        if (step := spacing(values, site.interval)) > site.interval:
+            raise BacsError(
+                f"{archive.path}: Counter {name!r} has a value every {format_duration(step)}, so its use cannot "
+                f"be told apart in slots of {format_duration(site.interval)}. Export it at that step or finer."
+            )
+        if counters == "totals":
+            return reduce_totals(name, point, values, site.interval)
+    return reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED)

@@ -1,0 +1,1 @@
+"""From registers on a bus to samples."""

@@ -1,0 +1,74 @@
+"""Stored history as rows of a model's inputs and targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from bacs.errors import NotReadyError, listing
+from bacs.nets.descent import Cases
+from bacs.site.calendar import CALENDAR
+from bacs.site.times import DAY, EPOCH, format_time
+from bacs.store import fills, readings
+from bacs.store.fills import Completed
+from bacs.store.opening import Store
+
+LEAST_ROWS = 150
+LEAST_SPAN = 2 * DAY
+
+
+@dataclass(frozen=True)
+class History:
+    """Whole rows, in order of time. Targets are always measured."""
+
+    inputs: pd.DataFrame
+    targets: pd.DataFrame
+    filled_rows: int  # with an input that was filled
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.inputs.index)
+
+    def cases(self, names: Sequence[str]) -> Cases:
+        return Cases(self.inputs[list(names)].to_numpy(), self.targets.to_numpy())
+
+
+def calendar_input(name: str, times: pd.DatetimeIndex, zone: ZoneInfo) -> np.ndarray:
+    return np.asarray(CALENDAR[name](times.tz_convert(zone)), dtype=float)
+
+
+def input_rows(store: Store, model: str, start: datetime, end: datetime, open_slot: bool = False) -> Completed:
+    """The model's declared inputs, for each slot in which the store has any of its points."""
+    site = store.site
+    declared = site.models[model]
+    points = [name for name in declared.inputs if name in site.points]
+    completed = fills.completed(store, points or declared.targets, start, end, open_slot)
+    times = pd.DatetimeIndex(completed.values.index)
+    values = {
+        name: completed.values[name] if name in points else calendar_input(name, times, site.timezone)
+        for name in declared.inputs
+    }
+    return Completed(pd.DataFrame(values, times), completed.spreads.reindex(columns=declared.inputs))
+
+
+def training_history(store: Store, model: str, until: datetime) -> History:
+    targets = readings.measured(store, store.site.model(model).targets, EPOCH, until)
+    inputs = input_rows(store, model, EPOCH, until)
+    rows = pd.concat([inputs.values, targets], axis="columns", sort=True)
+    whole = rows.dropna()
+    was_filled = inputs.filled.any(axis="columns").reindex(whole.index)
+    # Fills carry errors of their own, so they come in only where an input is logged too seldom to do without.
+    if was_filled.mean() <= 0.5 and (~was_filled).sum() >= LEAST_ROWS:
+        whole, was_filled = whole[~was_filled], was_filled[~was_filled]
+    if len(whole) < LEAST_ROWS or whole.index[-1] - whole.index[0] + store.site.interval < LEAST_SPAN:
+        counts = rows[[name for name in rows if name in store.site.points]].count().sort_values()
+        raise NotReadyError(
+            f"Too little history to train {model!r}. It needs {LEAST_ROWS} slots, over {LEAST_SPAN.days} days or "
+            f"more, that have every input and target. Before {format_time(until)} there are {len(whole)}. "
+            f"Slots with a value: {listing((f'{name} {count}' for name, count in counts.items()), 4)}. "
+            "Load more with `bacs import`, close gaps with `bacs fill`, or drop an input that has few."
+        )
+    return History(whole[inputs.values.columns], whole[targets.columns], int(was_filled.sum()))

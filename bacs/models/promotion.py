@@ -1,0 +1,57 @@
+"""Whether a newly trained version should replace the active one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bacs.errors import NotReadyError
+from bacs.models.history import History
+from bacs.models.version import active_version
+from bacs.nets.descent import Cases
+from bacs.nets.network import Array
+from bacs.site.times import DAY, format_time
+from bacs.store.opening import Store
+
+SHORTEST_TRIAL = DAY / 2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    wins: bool
+    why: str
+
+
+def judge(
+    store: Store,
+    model: str,
+    history: History,
+    names: Sequence[str],
+    chosen_on: int,
+    fit: Callable[[Cases], Callable[[Array], Array]],
+) -> Verdict:
+    """Try both on recent rows that neither has seen. The candidate's settings rest on the first `chosen_on` rows.
+
+    The candidate is fitted to the first half of the rows that are new to the active version, and tried on the
+    second. Without that half it would know nothing that the active one does not, and could never win by it.
+    """
+    try:
+        active = active_version(store, model)
+    except NotReadyError:
+        return Verdict(True, "the model had no usable version")
+    times = history.times
+    unseen = int(times.searchsorted(active.document.training.end))
+    start = max(chosen_on, (unseen + len(times)) // 2)
+    if start >= len(times) or times[-1] - times[start] + store.site.interval < SHORTEST_TRIAL:
+        return Verdict(False, f"there is under a day of data that version {active.number} has not seen, to compare on")
+    cases = history.cases(names)
+    trial = cases.take(slice(start, None))
+    new = fit(cases.take(slice(start)))(trial.inputs)
+    old = active.document.equation(history.cases([v.name for v in active.document.inputs]).inputs[start:])
+    new_rmse, old_rmse = (np.sqrt(np.mean((trial.targets - estimated) ** 2, axis=0)) for estimated in (new, old))
+    # Targets differ in unit, so it is the geometric mean of their errors that must fall.
+    wins = bool(np.prod(new_rmse) < np.prod(old_rmse))
+    new_text, old_text = (", ".join(f"{value:.3g}" for value in rmse) for rmse in (new_rmse, old_rmse))
+    return Verdict(
+        wins, f"its RMSE from {format_time(times[start])} on is {new_text}, and version {active.number}'s is {old_text}"
+    )

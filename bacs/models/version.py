@@ -1,0 +1,127 @@
+"""A version of a model: a JSON document that holds its equation and how it came to be."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from bacs.errors import NotReadyError, listing
+from bacs.nets.metrics import Score
+from bacs.nets.network import Activation, Network
+from bacs.nets.scaling import SYMMETRIC, Equation, MinMax, Span
+from bacs.site.schema import Site
+from bacs.site.units import same_unit
+from bacs.store import versions
+from bacs.store.opening import Store
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Variable(Part):
+    name: str
+    unit: str | None = None
+    calendar: bool = Field(False, description="True for a built-in calendar input")
+    low: float = Field(description="The lowest value in training")
+    high: float = Field(description="The highest value in training")
+
+
+class Target(Variable):
+    half_width: float = Field(ge=0, description="Of the 90% interval, for measured inputs inside the training range")
+
+
+class Layer(Part):
+    weights: list[list[float]] = Field(description="A row a neuron")
+    biases: list[float]
+    activation: Activation | Literal["linear"]
+
+
+class Later(Part):
+    """How a target was estimated in the last period, which the scored network had not seen."""
+
+    model: Score
+    linear: Score
+    coverage: float = Field(description="The share of values inside the 90% interval")
+
+
+class Training(Part):
+    protocol: str
+    seed: int
+    start: datetime
+    end: datetime
+    rows: int
+    later_start: datetime
+    later: dict[str, Later]
+    notes: list[str] = []
+
+
+class Document(Part):
+    format: Literal[1] = 1
+    inputs: list[Variable]
+    constants: list[Variable] = Field([], description="Declared inputs that never varied, and were left out")
+    targets: list[Target]
+    scaled_to: Span = SYMMETRIC
+    layers: list[Layer]
+    training: Training
+
+    @cached_property
+    def equation(self) -> Equation:
+        layers = tuple(np.column_stack([layer.weights, layer.biases]) for layer in self.layers)
+        activations = tuple(layer.activation for layer in self.layers if layer.activation != "linear")
+        inputs, targets = (
+            MinMax(np.array([v.low for v in side]), np.array([v.high for v in side]), self.scaled_to)
+            for side in (self.inputs, self.targets)
+        )
+        return Equation(inputs, Network(layers, activations), targets)
+
+    def misfit(self, site: Site, model: str) -> str | None:
+        """Why the site file no longer suits this version, if it does not."""
+        declared = site.models[model]
+        if [target.name for target in self.targets] != declared.targets:
+            return f"it estimates {listing(target.name for target in self.targets)}, not the declared targets"
+        if extra := [variable.name for variable in self.inputs if variable.name not in declared.inputs]:
+            return f"it needs {listing(extra)}, no longer among the declared inputs"
+        for variable in (*self.inputs, *self.targets):
+            point = site.points.get(variable.name)
+            if variable.calendar != (point is None):
+                return f"{variable.name} was {'a calendar input' if point else 'a point'} when it was trained"
+            if point and variable.unit and not same_unit(variable.unit, point.unit or ""):
+                return f"it takes {variable.name} in {variable.unit}"
+        return None
+
+
+def layers_of(network: Network) -> list[Layer]:
+    activations: list[Activation | Literal["linear"]] = [*network.activations, "linear"]
+    return [
+        Layer(weights=layer[:, :-1].tolist(), biases=layer[:, -1].tolist(), activation=activation)
+        for layer, activation in zip(network.layers, activations, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Version:
+    model: str
+    number: int
+    created: datetime
+    document: Document
+
+
+@lru_cache(maxsize=256)  # a version never changes
+def load_version(store: Store, model: str, number: int) -> Version:
+    stored = versions.get(store, model, number)
+    return Version(model, number, stored.created, Document.model_validate_json(stored.document))
+
+
+def active_version(store: Store, model: str) -> Version:
+    store.site.model(model)
+    cure = f"Train it with `bacs train {model}`, or POST to /api/v1/models/{model}/train."
+    if (number := versions.active_number(store, model)) is None:
+        raise NotReadyError(f"Model {model!r} has no version yet. {cure}")
+    version = load_version(store, model, number)
+    if misfit := version.document.misfit(store.site, model):
+        raise NotReadyError(f"Version {number} of {model!r} does not suit the site file: {misfit}. {cure}")
+    return version

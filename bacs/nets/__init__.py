@@ -1,0 +1,1 @@
+"""Pure numerics of small feed-forward networks."""

@@ -1,0 +1,65 @@
+"""Levenberg-Marquardt, with weight decay or Bayesian regularisation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import spotrf, spotrs, strtri
+
+from bacs.nets.curvature import Curvature
+from bacs.nets.descent import Position, Problem, Step
+from bacs.nets.network import Array
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Minimises SSE + decay·|w|², by steps d that solve (JᵀJ + (decay + mu)·I)·d = Jᵀe - decay·w."""
+
+    decay: float = 0.0
+    bayesian: bool = False  # re-estimate the decay in every epoch, from the effective number of weights
+    mu: float = 1e-3
+    mu_max: float = 1e10
+
+    def __call__(self, problem: Problem, position: Position) -> Iterator[Step]:
+        curvature = Curvature(problem.signal)
+        mu, decay = self.mu, self.decay
+        # With nearly as many weights as cases, the same step, Jᵀ·(JJᵀ + mu·I)⁻¹·e, comes cheaper.
+        outputs, cases = position.errors.shape
+        by_case = outputs == 1 and not (decay or self.bayesian) and len(position.weights) > 0.85 * cases
+        while True:
+            downhill = position.downhill(decay)
+            yield Step(position, downhill)
+            matrix = curvature.of_cases(position) if by_case else curvature.of_weights(position)
+            if self.bayesian:
+                decay = _evidence_decay(matrix, position, decay)
+                downhill = position.downhill(decay)
+            while True:
+                if (factor := _cholesky(matrix, decay + mu)) is not None:
+                    step = spotrs(factor, position.errors[0] if by_case else downhill, lower=True)[0]
+                    if by_case:
+                        step = position.network.pull_back(position.signals, step[None])
+                    if (trial := problem.at(position.weights + step)).cost(decay) < position.cost(decay):
+                        break
+                if (mu := mu * 10) > self.mu_max:
+                    return
+            position, mu = trial, max(mu / 10, 1e-20)
+
+
+def _cholesky(matrix: Array, damping: float) -> Array | None:
+    """None if the matrix is too near singular for so little damping."""
+    damped = matrix.copy()
+    damped.flat[:: len(matrix) + 1] += damping
+    factor, failed = spotrf(damped.T, lower=True, overwrite_a=True, clean=False)
+    return None if failed else np.asarray(factor)
+
+
+def _evidence_decay(matrix: Array, position: Position, decay: float) -> float:
+    """MacKay's update. The decay is alpha/beta, with alpha = gamma/(2·Ew) and beta = (N - gamma)/(2·Ed)."""
+    decay = max(decay, 1e-6)
+    while (factor := _cholesky(matrix, decay)) is None:
+        if (decay := decay * 10) > 1e10:
+            return decay
+    inverse = np.tril(strtri(factor, lower=True, overwrite_c=True)[0])
+    gamma = np.clip(len(matrix) - decay * np.square(inverse).sum(dtype=float), 1, position.errors.size - 1)
+    squared_weights = float(position.weights @ position.weights) + 1e-12
+    return float(gamma * position.sse / ((position.errors.size - gamma) * squared_weights))

@@ -1,0 +1,1 @@
+"""Pure functions of building physics. Temperatures are in °C."""

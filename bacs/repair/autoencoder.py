@@ -1,0 +1,162 @@
+"""A masked denoising autoencoder over a group of points.
+
+It sees every point in a window about a slot, with a mask that says which values are there, and the hour.
+It is trained to give back the values that were hidden from it.
+"""
+
+import io
+from dataclasses import dataclass, fields, replace
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bacs.nets.linear import standard_scale
+from bacs.nets.network import Array
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+HIDDEN_UNITS = 128
+STEPS = 2000
+_BATCH = 128
+_NOISE = 0.03  # in standard deviations of each point
+_MEMORY_LAG = timedelta(hours=3)
+_LONGEST_HELD = 6.0  # standard deviations: a wild value moves the others' reconstruction no further
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """A history on a full grid of slots, in standard units, ready to be cut into windows."""
+
+    values: Array
+    clock: Array
+    lags: Rows  # the slot itself, the slots about it, and last the same time yesterday
+
+    @classmethod
+    def of(cls, history: pd.DataFrame, mean: Array, deviation: Array, interval: timedelta) -> Self:
+        index = pd.DatetimeIndex(history.index)
+        angle = (index.hour + index.minute / 60).to_numpy()[:, None] * (np.pi / 12) * np.array([1, 2])
+        hour = timedelta(hours=1) // interval
+        near = sorted({1, hour, 2 * hour})
+        lags = np.array([0, *near, *(-lag for lag in near), -24 * hour])
+        values = ((history.to_numpy() - mean) / deviation).astype(np.float32)
+        return cls(values, np.hstack([np.sin(angle), np.cos(angle)]).astype(np.float32), lags)
+
+    def cut(self, rows: Rows, hidden: Mask) -> Array:
+        """A window for each row, by lag and point. A hidden point is hidden in all of it but yesterday."""
+        at = rows[:, None] + self.lags
+        windows = self.values.take(at, axis=0, mode="clip")
+        windows[(at < 0) | (at >= len(self.values))] = np.nan
+        windows[:, :-1][np.broadcast_to(hidden[:, None], windows[:, :-1].shape)] = np.nan
+        return windows
+
+    def features(self, rows: Rows, windows: Array) -> Array:
+        flat = windows.reshape(len(rows), -1)
+        absent = np.isnan(flat)
+        present = np.where(absent, 0, flat.clip(-_LONGEST_HELD, _LONGEST_HELD))
+        return np.hstack([present, absent, self.clock[rows], np.ones((len(rows), 1), np.float32)])
+
+
+@dataclass(frozen=True, eq=False)
+class Autoencoder:
+    points: NDArray[np.str_]
+    mean: Array
+    deviation: Array
+    low: Array
+    high: Array
+    encoder: Array
+    decoder: Array
+    skip: Array  # a linear path beside the hidden layer
+    # Measured on days that it was not trained on. Row 0: with the other points there. Row 1: with none.
+    error: Array  # root mean square, in standard units
+    memory: Array  # the correlation of that error from one slot to the next
+
+    def windows(self, history: pd.DataFrame, interval: timedelta) -> Windows:
+        return Windows.of(history, self.mean, self.deviation, interval)
+
+    def reconstruct(self, windows: Windows, rows: Rows, hidden: Mask) -> Array:
+        """Every point at each row, in standard units, without looking at the hidden points' own values."""
+        features = windows.features(rows, windows.cut(rows, hidden))
+        return np.maximum(features @ self.encoder, 0) @ self.decoder + features @ self.skip
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **{field.name: getattr(self, field.name) for field in fields(self)})
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**np.load(io.BytesIO(data), allow_pickle=False))
+
+
+def train(history: pd.DataFrame, interval: timedelta, seed: int = 0) -> Autoencoder:
+    """`history` is on a full grid of slots in local time. Every fifth day is kept back, to measure the errors."""
+    rng = np.random.default_rng(seed)
+    scales = [standard_scale(history[name].dropna().to_numpy()) for name in history]
+    mean, deviation = np.array(scales).T
+    windows = Windows.of(history, mean, deviation, interval)
+    rows = np.flatnonzero(history.notna().any(axis="columns"))
+    kept_back = (rows[-1] - rows) // -windows.lags[-1] % 5 == 1
+    weights = _learn(windows, rows[~kept_back], rng)
+    unmeasured = np.empty(0)
+    limits = history.min().to_numpy(), history.max().to_numpy()
+    model = Autoencoder(np.array(history.columns, str), mean, deviation, *limits, *weights, unmeasured, unmeasured)
+    return _with_errors(model, windows, rows[kept_back], _MEMORY_LAG // interval)
+
+
+def _learn(windows: Windows, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Adam on a Huber loss over the hidden values that were measured."""
+    points = windows.values.shape[1]
+    width = _corrupted(windows, rows[:1], rng)[0].shape[1]
+    encoder = (rng.standard_normal((width, HIDDEN_UNITS)) / np.sqrt(width)).astype(np.float32)
+    decoder, skip = np.zeros((HIDDEN_UNITS, points), np.float32), np.zeros((width, points), np.float32)
+    moments = [(np.zeros_like(w), np.zeros_like(w)) for w in (encoder, decoder, skip)]
+    for step in range(STEPS):
+        batch = rng.choice(rows, _BATCH)
+        features, hidden = _corrupted(windows, batch, rng)
+        code = np.maximum(features @ encoder, 0)
+        miss = code @ decoder + features @ skip - windows.values[batch]
+        slope = np.where(hidden, np.nan_to_num(miss).clip(-0.3, 0.3), 0) / _BATCH
+        gradients = (features.T @ (slope @ decoder.T * (code > 0)), code.T @ slope, features.T @ slope)
+        rate = 3e-3 * min((step + 1) / 50, 1 - step / STEPS)
+        for weights, gradient, (first, second) in zip((encoder, decoder, skip), gradients, moments, strict=True):
+            first += 0.1 * (gradient - first)
+            second += 0.01 * (gradient * gradient + 1e-12 - second)
+            weights -= rate * (first / np.sqrt(second) + 0.2 * weights)
+    return encoder, decoder, skip
+
+
+def _corrupted(windows: Windows, rows: Rows, rng: np.random.Generator) -> tuple[Array, Mask]:
+    """Features with outages as buildings have them, and which points are out."""
+    count, points = len(rows), windows.values.shape[1]
+    # A sensor or a few, a device, or the whole bus.
+    share = rng.choice([0.1, 0.25, 0.6, 1.0], (count, 1), p=[0.4, 0.3, 0.18, 0.12])
+    hidden = rng.random((count, points)) < share
+    hidden[np.arange(count), rng.integers(points, size=count)] = True
+    cut = windows.cut(rows, hidden)
+    cut += _NOISE * rng.standard_normal(cut.shape, np.float32)
+    live, since_yesterday = rng.random((2, count, 1)) < 0.3
+    cut[live & (windows.lags > 0)] = np.nan
+    cut[:, -1][hidden & since_yesterday] = np.nan
+    return windows.features(rows, cut), hidden
+
+
+def _with_errors(model: Autoencoder, windows: Windows, rows: Rows, lag: int) -> Autoencoder:
+    points = len(model.points)
+    errors = np.full((2, *windows.values.shape), np.nan)
+    for point, alone in enumerate(np.eye(points, dtype=bool)):
+        errors[0, rows, point] = model.reconstruct(windows, rows, np.tile(alone, (len(rows), 1)))[:, point]
+    errors[1, rows] = model.reconstruct(windows, rows, np.ones((len(rows), points), bool))
+    errors -= windows.values
+    variance = _mean(errors**2, otherwise=1) + 1e-8
+    correlation = _mean(errors[:, lag:] * errors[:, :-lag], otherwise=0) / variance
+    return replace(model, error=np.sqrt(variance), memory=correlation.clip(0.05, 0.98) ** (1 / lag))
+
+
+def _mean(values: Array, otherwise: float) -> Array:
+    """Over the rows that have a value."""
+    count = np.isfinite(values).sum(axis=1)
+    return np.where(count > 0, np.nansum(values, axis=1) / count.clip(1), otherwise)

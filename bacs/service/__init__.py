@@ -1,0 +1,1 @@
+"""The running service: its cycle, its jobs and its clock."""

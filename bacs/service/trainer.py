@@ -1,0 +1,52 @@
+"""The training process. It runs one job, at low priority, and reports through the store."""
+
+import os
+import pickle
+import sys
+from time import monotonic
+
+from joblib import cpu_count
+
+from bacs.errors import BacsError
+from bacs.models.training import Order, train
+from bacs.nets.spread import Workers
+from bacs.repair import filling
+from bacs.store import jobs
+from bacs.store.jobs import Job
+from bacs.store.opening import Store, open_store
+
+
+def run(store: Store, job: Job) -> None:
+    reported = monotonic()
+
+    def report(share: float) -> None:
+        nonlocal reported
+        if monotonic() - reported > 0.5:
+            reported = monotonic()
+            jobs.update(store, job.id, progress=share)
+
+    # One core is left to polling and the API.
+    workers = Workers(max(cpu_count() - 1, 1), report)
+    try:
+        if job.model:
+            trained = train(store, Order(job.model), job.created, workers)
+            version, message = (
+                trained.version.number,
+                " ".join([str(trained), *trained.version.document.training.notes]),
+            )
+        else:
+            counts = filling.fill_history(store, filling.retrain(store, job.created, workers), job.created)
+            version, message = None, f"Trained the autoencoder and filled {counts.total()} values."
+    except BacsError as error:
+        jobs.update(store, job.id, state="failed", message=str(error))
+    else:
+        jobs.update(store, job.id, state="done", progress=1, version=version, message=message)
+
+
+if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(15)
+    # The site as the service loaded it, whatever has been done to the file since.
+    site, given = pickle.load(sys.stdin.buffer)
+    with open_store(site) as opened:
+        run(opened, given)

@@ -1,0 +1,105 @@
+"""Mistakes that lie between the tables of a site file."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bacs.physics.bands import SUMMER, WINTER
+from bacs.site.calendar import CALENDAR
+from bacs.site.schema import Site, unknown
+from bacs.site.units import CELSIUS, conversion, is_temperature
+from bacs.site.zones import Zone
+
+_LIVEABLE = (0.0, 45.0)  # °C
+
+
+class Mistake(NamedTuple):
+    place: tuple[str, ...]
+    message: str
+
+
+def mistakes(site: Site) -> Iterator[Mistake]:
+    yield from _names(site)
+    yield from _wiring(site)
+    yield from _overlaps(site)
+    yield from _models(site)
+    for name, zone in site.zones.items():
+        found = list(_zone_sources(site, zone)) or _zone_band(site, zone)
+        yield from (Mistake(("zones", name, key), message) for key, message in found)
+
+
+def _names(site: Site) -> Iterator[Mistake]:
+    for table in ("buses", "devices", "points", "models", "zones"):
+        for name in getattr(site, table):
+            if not 0 < len(name) <= 128 or not name.isprintable() or name != name.strip():
+                yield Mistake((table, name), "A name has 1 to 128 printable characters, and no space at an end.")
+            elif table in ("models", "zones") and "/" in name:
+                yield Mistake((table, name), "This name is part of a URL, so it cannot hold a slash.")
+    if "time" in site.points:
+        yield Mistake(("points", "time"), "`time` names the time column of exports. Rename the point.")
+
+
+def _wiring(site: Site) -> Iterator[Mistake]:
+    for name, device in site.devices.items():
+        if device.bus not in site.buses:
+            yield Mistake(("devices", name, "bus"), unknown("bus", device.bus, site.buses))
+    for name, point in site.points.items():
+        if point.device is not None and point.device not in site.devices:
+            yield Mistake(("points", name, "device"), unknown("device", point.device, site.devices))
+
+
+def _overlaps(site: Site) -> Iterator[Mistake]:
+    """Two points may share registers only to take single bits from the same word."""
+    owners: dict[tuple[str, str, int], str] = {}
+    for name, point in site.points.items():
+        if point.device is None:
+            continue
+        for address in range(point.address, point.address + point.width):
+            owner = owners.setdefault((point.device, point.table, address), name)
+            other = site.points[owner]
+            same_word = (other.address, other.width) == (point.address, point.width)
+            if owner != name and not (same_word and other.bit != point.bit):
+                yield Mistake(
+                    ("points", name, "address"),
+                    f"{point.table.capitalize()} address {address} is already part of {owner!r} "
+                    f"({other.type} at {other.address}). Check both addresses and types.",
+                )
+                break
+
+
+def _models(site: Site) -> Iterator[Mistake]:
+    for name, model in site.models.items():
+        for key, known in (("targets", site.points), ("inputs", {**CALENDAR, **site.points})):
+            for point in getattr(model, key):
+                if point not in known:
+                    yield Mistake(("models", name, key), unknown("point", point, known))
+
+
+def _zone_sources(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
+    keys = ("air_temperature", "outdoor_temperature", "operative_temperature", "globe_temperature")
+    temperatures = [(key, getattr(zone, key)) for key in keys if getattr(zone, key) is not None]
+    temperatures += [("surfaces", name) for name in zone.surfaces or ()]
+    if zone.estimator in site.models:
+        temperatures.append(("estimator", site.models[zone.estimator].targets[0]))
+    elif zone.estimator is not None:
+        yield "estimator", unknown("model", zone.estimator, site.models)
+    for key, name in temperatures:
+        if name not in site.points:
+            yield key, unknown("point", name, site.points)
+        elif not is_temperature(site.points[name].unit):
+            yield key, f'Point {name!r} must be a temperature. Give it unit = "degC" or "degF".'
+
+
+def _zone_band(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
+    unit = str(site.points[zone.air_temperature].unit)
+    to_celsius = conversion(unit, CELSIUS)
+    comfort = zone.band.comfort(to_celsius)
+    bands = [comfort.heating, comfort.cooling, *map(comfort.band, (WINTER, (WINTER + SUMMER) / 2, SUMMER))]
+    deadband = zone.kelvins("deadband", to_celsius)
+    if comfort.adaptive and zone.outdoor_temperature is None:
+        yield "band", "An adaptive band follows the weather. Give the zone an `outdoor_temperature`."
+    if any(not _LIVEABLE[0] <= limit <= _LIVEABLE[1] for band in bands for limit in band):
+        low, high = conversion(CELSIUS, unit).both(_LIVEABLE)
+        yield "band", f"Limits are in {unit}, like the air sensor, and must lie within {low:g} to {high:g}."
+    elif any(band.high - band.low < deadband - 1e-9 for band in bands):
+        needed = deadband / to_celsius.factor
+        yield "band", f"The upper limit must be above the lower by the `deadband`, {needed:.3g}, or more."

@@ -1,0 +1,33 @@
+"""What the tables of the site file have in common."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+from bacs.errors import BacsError
+from bacs.site.times import parse_duration
+from bacs.site.units import checked_unit
+
+T = TypeVar("T")
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+def validator(parse: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Let pydantic collect a parser's complaint with the file's other mistakes."""
+
+    def validate(value: Any) -> T:
+        try:
+            return parse(value)
+        except BacsError as error:
+            raise ValueError(str(error)) from None
+
+    return validate
+
+
+Duration = Annotated[timedelta, BeforeValidator(validator(parse_duration))]
+Unit = Annotated[str, AfterValidator(validator(checked_unit))]

@@ -1,0 +1,107 @@
+"""Buses, devices and points."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from bacs.site.fields import Duration, Table, Unit
+from bacs.site.units import plausible_limits
+
+RegisterTable = Literal["holding", "input", "coil", "discrete"]
+DataType = Literal["int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64", "bool"]
+ByteOrder = Literal["ABCD", "CDAB", "BADC", "DCBA"]
+Kind = Literal["measurement", "state", "setpoint", "counter"]
+
+BIT_TABLES = ("coil", "discrete")
+LARGEST = 1e20  # above any 64-bit count; beyond it, a float is garbage in every unit
+_WIRING = {"table", "address", "type", "order", "bit", "scale", "offset", "sentinels"}
+
+
+class Bus(Table):
+    url: str
+    timeout: Duration = timedelta(seconds=1)
+
+    @field_validator("url")
+    @classmethod
+    def _is_tcp(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme != "tcp" or not parts.hostname or parts.port == 0 or parts.path.strip("/") or parts.query:
+            raise ValueError(f'{url!r} is not a Modbus TCP address. Write one like "tcp://127.0.0.1:502".')
+        return url
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        parts = urlsplit(self.url)
+        return str(parts.hostname), parts.port or 502
+
+
+class Device(Table):
+    bus: str
+    unit_id: int = Field(1, ge=0, le=255)
+    max_block: int = Field(125, ge=1, le=125)
+
+
+class Point(Table):
+    device: str | None = None
+    table: RegisterTable = "holding"
+    address: int = Field(0, ge=0, le=65_535)
+    type: DataType = "bool"
+    order: ByteOrder = "ABCD"
+    bit: int | None = Field(None, ge=0)
+    scale: float = 1.0
+    offset: float = 0.0
+    sentinels: list[int] = []
+    unit: Unit | None = None
+    declared_kind: Kind | None = Field(None, alias="kind")
+    min: float | None = None
+    max: float | None = None
+    column: str | None = None
+
+    @property
+    def width(self) -> int:
+        """How many registers, or bits of a bit table, the value takes."""
+        return 1 if self.type == "bool" else int(self.type[-2:]) // 16
+
+    @property
+    def kind(self) -> Kind:
+        is_bit = self.device and (self.type == "bool" or self.bit is not None)
+        return self.declared_kind or ("state" if is_bit else "measurement")
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The lowest and the highest value that can be true."""
+        low, high = plausible_limits(self.unit)
+        return (
+            max(low, -LARGEST) if self.min is None else self.min,
+            min(high, LARGEST) if self.max is None else self.max,
+        )
+
+    @model_validator(mode="after")
+    def _is_wired_whole(self) -> Self:
+        given = self.model_fields_set
+        if self.device is None:
+            if stray := sorted(given & _WIRING):
+                raise ValueError(f"{', '.join(stray)} needs a `device` to read it from.")
+        elif absent := {"table", "address", *(() if self.table in BIT_TABLES else ("type",))} - given:
+            raise ValueError(f"A point on a device needs {' and '.join(f'`{key}`' for key in sorted(absent))}.")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_decoded(self) -> Self:
+        bits = 16 * self.width
+        if self.table in BIT_TABLES and self.type != "bool":
+            raise ValueError(f'The {self.table} table holds single bits. Use type = "bool".')
+        if self.address + self.width > 65_536:
+            raise ValueError(f"A {self.type} at {self.address} runs past the last address, 65535.")
+        if self.bit is not None and (self.bit >= bits or self.table in BIT_TABLES or "float" in self.type):
+            raise ValueError(f"`bit` picks one of bits 0 to {bits - 1} from an integer in a register table.")
+        if any(not -(1 << bits - 1) <= sentinel < 1 << bits for sentinel in self.sentinels):
+            raise ValueError(f"A sentinel of a {self.type} is its raw value, which must fit in {bits} bits.")
+        if self.scale == 0:
+            raise ValueError("A `scale` of 0 would make every value the same.")
+        if self.limits[0] >= self.limits[1]:
+            raise ValueError("The limits {:g} to {:g} admit no value. Set `min` below `max`.".format(*self.limits))
+        return self

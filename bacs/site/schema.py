@@ -1,0 +1,106 @@
+"""The site file as a whole."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from bacs.errors import NotFoundError, suggestion
+from bacs.site.fields import Duration, Table, validator
+from bacs.site.points import Bus, Device, Point
+from bacs.site.times import HOUR, parse_timezone
+from bacs.site.zones import Zone
+
+T = TypeVar("T")
+
+
+class Settings(Table):
+    name: str = Field(min_length=1)
+    timezone: Annotated[ZoneInfo, BeforeValidator(validator(lambda name: parse_timezone(str(name))))]
+    interval: Duration = timedelta(minutes=15)
+    poll: Duration = timedelta(seconds=60)
+    database: str = "bacs.db"
+
+    @field_validator("interval")
+    @classmethod
+    def _divides_an_hour(cls, interval: timedelta) -> timedelta:
+        if HOUR % interval or interval % timedelta(minutes=1):
+            raise ValueError('Use a whole number of minutes that divides an hour, such as "15min" or "20min".')
+        return interval
+
+    @model_validator(mode="after")
+    def _polls_every_slot(self) -> Self:
+        if not timedelta(milliseconds=100) <= self.poll <= self.interval:
+            raise ValueError('`poll` must be at least "100ms" and at most `interval`.')
+        return self
+
+
+class Model(Table):
+    kind: Literal["estimator"] = "estimator"
+    targets: list[str] = Field(min_length=1, max_length=10)
+    inputs: list[str] = Field(min_length=1, max_length=100)
+    retrain: Duration | None = timedelta(days=7)
+
+    @field_validator("retrain", mode="before")
+    @classmethod
+    def _never(cls, retrain: Any) -> Any:
+        return None if retrain == "never" else retrain
+
+    @model_validator(mode="after")
+    def _names_each_point_once(self) -> Self:
+        names = self.targets + self.inputs
+        if twice := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"{', '.join(twice)} is listed twice. A point is one input or one target.")
+        return self
+
+
+class Site(Table):
+    settings: Settings = Field(alias="site")
+    buses: dict[str, Bus] = {}
+    devices: dict[str, Device] = {}
+    points: dict[str, Point] = {}
+    models: dict[str, Model] = {}
+    zones: dict[str, Zone] = {}
+
+    _path: Path = PrivateAttr()
+
+    def model_post_init(self, path: Path) -> None:
+        self._path = path
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def interval(self) -> timedelta:
+        return self.settings.interval
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        return self.settings.timezone
+
+    def point(self, name: str) -> Point:
+        return _look_up("point", name, self.points)
+
+    def model(self, name: str) -> Model:
+        return _look_up("model", name, self.models)
+
+    def zone(self, name: str) -> Zone:
+        return _look_up("zone", name, self.zones)
+
+    def select_points(self, names: list[str] | None) -> dict[str, Point]:
+        """The named points, or all of them if none is named."""
+        return {name: self.point(name) for name in names or self.points}
+
+
+def unknown(what: str, name: str, declared: Mapping[str, object]) -> str:
+    return f"The site file has no {what} called {name[:128]!r}. {suggestion(name[:128], declared)}"
+
+
+def _look_up(what: str, name: str, declared: Mapping[str, T]) -> T:
+    if name not in declared:
+        raise NotFoundError(unknown(what, name, declared))
+    return declared[name]

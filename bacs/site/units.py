@@ -1,0 +1,104 @@
+"""Units of points: their spellings, conversion, and the values that they can plausibly take."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from bacs.errors import BacsError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pint
+
+Values = TypeVar("Values", float, "pd.Series[float]")
+
+CELSIUS = "degC"
+
+# Pint alone would read C as coulomb and F as farad.
+_SPELLINGS = {
+    re.compile(r"(deg(rees?)?|[°º])? ?c(elsius)?|℃", re.IGNORECASE): "degC",
+    re.compile(r"(deg(rees?)?|[°º])? ?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
+    re.compile(r"% ?rh|rh ?%", re.IGNORECASE): "%",
+}
+
+# Wide enough for a boiler or a sensor's small offset, narrow enough to catch a wrong type or scale.
+_TEMPERATURE_LIMITS = (-60.0, 200.0)
+_LIMITS = {"%": (-5.0, 105.0), "ppm": (0.0, 50_000.0), "W/m2": (-50.0, 2000.0), "lux": (-100.0, 200_000.0)}
+
+
+class Conversion(NamedTuple):
+    """Every unit conversion that a building needs is a straight line."""
+
+    factor: float
+    shift: float
+
+    def __call__(self, values: Values) -> Values:
+        return values * self.factor + self.shift
+
+    def both(self, limits: Sequence[float]) -> tuple[float, float]:
+        return self(limits[0]), self(limits[1])
+
+
+@cache
+def _registry() -> "pint.UnitRegistry[float]":
+    import pint
+
+    registry: pint.UnitRegistry[float] = pint.UnitRegistry()
+    registry.define("cfm = foot ** 3 / minute")
+    registry.define("gpm = gallon / minute")
+    return registry
+
+
+@cache
+def _parse(unit: str) -> "pint.Unit | None":
+    # Pint evaluates arithmetic, so only names, slashes and small powers reach it.
+    if not re.fullmatch(r"(1/)?[^\d*^()]+(\^?\d[^\d*^()]+)*(\^?\d)?", unit) or len(unit) > 40:
+        return None
+    spelt = next((name for pattern, name in _SPELLINGS.items() if pattern.fullmatch(unit)), unit)
+    try:
+        return _registry().Unit(re.sub(r"(?<=[a-z])([23])\b", r"**\1", spelt))
+    except Exception:  # Pint's parser raises whatever its tokenizer or evaluator does
+        return None
+
+
+def is_unit(text: str) -> bool:
+    return _parse(text) is not None
+
+
+def checked_unit(unit: str) -> str:
+    if not is_unit(unit):
+        raise BacsError(
+            f"{unit!r} is not a known unit. Write one like degC, degF, %, W/m2, kW, kWh, m3 or ppm, or leave it out."
+        )
+    return unit
+
+
+def same_unit(first: str, second: str) -> bool:
+    return first == second or (is_unit(first) and _parse(first) == _parse(second))
+
+
+def is_temperature(unit: str | None) -> bool:
+    return unit is not None and any(same_unit(unit, scale) for scale in ("degC", "degF", "K"))
+
+
+@cache
+def conversion(source: str, target: str) -> Conversion:
+    if same_unit(source, target):
+        return Conversion(1.0, 0.0)
+    try:
+        zero, far = (_registry().Quantity(x, _parse(source)).m_as(_parse(target)) for x in (0.0, 1e6))
+    except TypeError:
+        raise BacsError(f"{source} cannot be converted to {target}.") from None
+    return Conversion(float(f"{(far - zero) / 1e6:.14g}"), float(f"{zero:.14g}"))
+
+
+@cache
+def plausible_limits(unit: str | None) -> tuple[float, float]:
+    if unit is None:
+        return -math.inf, math.inf
+    # Kelvin gets no limits, because it also measures differences.
+    if is_temperature(unit) and not same_unit(unit, "K"):
+        return conversion(CELSIUS, unit).both(_TEMPERATURE_LIMITS)
+    return next((limits for name, limits in _LIMITS.items() if same_unit(unit, name)), (-math.inf, math.inf))

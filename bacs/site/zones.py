@@ -1,0 +1,107 @@
+"""Zones and their comfort bands. Temperatures are in the unit of the zone's air sensor."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from bacs.errors import suggestion
+from bacs.physics.bands import STANDARDS, Band, Comfort
+from bacs.physics.operative import STILL_AIR
+from bacs.site.fields import Table
+from bacs.site.units import Conversion
+
+Range = Annotated[list[float], Field(min_length=2, max_length=2)]
+Source = Literal["sensor", "globe", "surfaces", "estimator", "assumed"]
+
+_SOURCES: dict[str, Source] = {
+    "operative_temperature": "sensor",
+    "globe_temperature": "globe",
+    "surfaces": "surfaces",
+    "estimator": "estimator",
+}
+
+
+class BandTable(Table):
+    """A standard's band, one of the user's own, or a standard's with some limits changed."""
+
+    base: str | None = None
+    low: float | None = None
+    high: float | None = None
+    heating: Range | None = None
+    cooling: Range | None = None
+    below: PositiveFloat | None = None
+    above: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = self.model_fields_set
+        if self.base is None:
+            if given not in ({"low", "high"}, {"heating", "cooling"}):
+                raise ValueError("Give `low` and `high`, or `heating` and `cooling` ranges, or a `base` band.")
+        elif self.base not in STANDARDS:
+            raise ValueError(f"There is no band called {self.base!r}. {suggestion(self.base, STANDARDS)}")
+        elif given & {"low", "high"}:
+            raise ValueError("To change the limits of a `base` band, give its `heating` or `cooling` range.")
+        elif given & {"below", "above"} and not STANDARDS[self.base].adaptive:
+            raise ValueError("`below` and `above` apply to an adaptive band only.")
+        return self
+
+    def comfort(self, to_celsius: Conversion) -> Comfort:
+        if self.low is not None and self.high is not None:
+            all_year = Band(to_celsius(self.low), to_celsius(self.high))
+            return Comfort(all_year, all_year)
+        base = STANDARDS[self.base or "en16798-II"]
+        adaptive = base.adaptive and replace(
+            base.adaptive,
+            below=self.below * to_celsius.factor if self.below else base.adaptive.below,
+            above=self.above * to_celsius.factor if self.above else base.adaptive.above,
+        )
+        return Comfort(
+            Band(*to_celsius.both(self.heating)) if self.heating else base.heating,
+            Band(*to_celsius.both(self.cooling)) if self.cooling else base.cooling,
+            adaptive,
+        )
+
+
+class Zone(Table):
+    air_temperature: str
+    outdoor_temperature: str | None = None
+    band: BandTable = BandTable(base="en16798-II")
+    mode: Literal["advise"] = "advise"
+
+    operative_temperature: str | None = None
+    globe_temperature: str | None = None
+    globe_diameter: float = Field(0.15, ge=0.01, le=0.5)
+    surfaces: Annotated[dict[str, PositiveFloat], Field(min_length=1)] | None = None
+    estimator: str | None = None
+    air_speed: float = Field(STILL_AIR, ge=0, le=2)
+
+    margin: float | None = Field(None, ge=0)
+    deadband: PositiveFloat | None = None
+    ramp: PositiveFloat | None = None
+    max_offset: float | None = Field(None, ge=0)
+
+    @field_validator("band", mode="before")
+    @classmethod
+    def _named_band(cls, band: Any) -> Any:
+        return {"base": band} if isinstance(band, str) else band
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if len(given := sorted(self.model_fields_set & _SOURCES.keys())) > 1:
+            raise ValueError(f"Operative temperature has one source. Keep one of {', '.join(given)}.")
+        if self.surfaces and abs(sum(self.surfaces.values()) - 1) > 0.02:
+            raise ValueError(f"The view factors of `surfaces` sum to {sum(self.surfaces.values()):g}, not 1.")
+        return self
+
+    @property
+    def source(self) -> Source:
+        """Where the zone's operative temperature comes from."""
+        return next((source for key, source in _SOURCES.items() if getattr(self, key)), "assumed")
+
+    def kelvins(self, key: Literal["margin", "deadband", "ramp", "max_offset"], to_celsius: Conversion) -> float:
+        """A setting that is a temperature difference, in K."""
+        given: float | None = getattr(self, key)
+        default = {"margin": 0.5, "deadband": 1.0, "ramp": 1.0, "max_offset": 3.0}[key]
+        return default if given is None else given * to_celsius.factor

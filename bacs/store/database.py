@@ -1,0 +1,96 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from bacs.errors import BacsError
+
+_BUSY_SECONDS = 120
+_BATCH = 20_000
+
+
+class DatabaseError(BacsError):
+    """The database is out of reach, full, locked or damaged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Database:
+    engine: sa.Engine
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.DatabaseError as error:
+            raise DatabaseError(
+                f"The database {self} failed: {str(error.orig).splitlines()[0]}. Check `database` in the "
+                "site file, that it can be reached and written, and that its disk has room."
+            ) from error
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """One transaction, the path that every write takes."""
+        with self.read() as connection, connection.begin():
+            if connection.dialect.name == "sqlite":
+                # In WAL mode, a transaction that reads before it writes fails at once if another wrote.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @property
+    def file(self) -> Path | None:
+        return Path(str(self.engine.url.database)).resolve() if self.engine.name == "sqlite" else None
+
+    def __str__(self) -> str:
+        return str(self.file or f"{self.engine.url.database} on {self.engine.url.host or 'this host'}")
+
+
+def connect(setting: str, folder: Path) -> Database:
+    """The database that a site file in `folder` names: a file's path, or a PostgreSQL URL."""
+    scheme, is_url, rest = setting.partition("://")
+    if not is_url or scheme == "sqlite":
+        path = folder / (rest.removeprefix("/") if is_url else setting)
+        url = sa.URL.create("sqlite", database=str(path))
+        engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1)
+        sa.event.listen(engine, "connect", _tune_sqlite)
+        return Database(engine)
+    try:
+        if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+            return Database(sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True))
+    except ImportError:
+        raise BacsError("PostgreSQL needs its driver. Install bacs-control with the `postgresql` extra.") from None
+    except (ValueError, sa.exc.ArgumentError):
+        pass  # The error would repeat the URL, and so the password.
+    raise BacsError('`database` must be the path of a file, or a URL like "postgresql://USER@HOST:5432/NAME".')
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `Database.write` begins transactions itself
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+def upsert(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Iterable[Mapping[str, Any]],
+    replace: sa.ColumnElement[bool] | None = None,
+) -> None:
+    """Insert rows. One whose key is taken replaces the stored row, if that meets `replace`."""
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    changes = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes, where=replace)
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _BATCH)):
+        connection.execute(statement, batch)

@@ -1,0 +1,73 @@
+"""The queue of work for the training process."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from bacs.errors import NotFoundError
+from bacs.store.opening import Store
+from bacs.store.tables import jobs
+
+Kind = Literal["train", "fill"]
+State = Literal["queued", "running", "done", "failed"]
+
+_UNFINISHED = jobs.c.state.in_(("queued", "running"))
+
+
+class Job(BaseModel, frozen=True, from_attributes=True):
+    id: int
+    kind: Kind
+    model: str | None
+    requested_by: str = Field(description="A token's name, or `schedule`")
+    state: State
+    progress: float = Field(description="From 0 to 1")
+    created: datetime
+    version: int | None = Field(description="The version that the training saved")
+    message: str | None = Field(description="The outcome, or the cause of the failure")
+
+
+def enqueue(store: Store, kind: Kind, model: str | None, requested_by: str, now: datetime) -> Job:
+    """Queue a job, or return the same one if it is already queued or running."""
+    same = sa.select(jobs).where(jobs.c.kind == kind, jobs.c.model == model, _UNFINISHED)
+    new = jobs.insert().values(
+        kind=kind, model=model, requested_by=requested_by, state="queued", progress=0, created=now
+    )
+    with store.write() as connection:
+        return Job.model_validate(connection.execute(same).first() or connection.execute(new.returning(jobs)).one())
+
+
+def get(store: Store, job_id: int) -> Job:
+    if found := _select(store, sa.select(jobs).where(jobs.c.id == job_id)):
+        return found[0]
+    raise NotFoundError(f"There is no job {job_id}.")
+
+
+def newest_first(store: Store, offset: int, limit: int) -> list[Job]:
+    return _select(store, sa.select(jobs).order_by(jobs.c.id.desc()).offset(offset).limit(limit))
+
+
+def last(store: Store, kind: Kind, model: str | None) -> Job | None:
+    query = sa.select(jobs).where(jobs.c.kind == kind, jobs.c.model == model).order_by(jobs.c.id.desc())
+    return next(iter(_select(store, query.limit(1))), None)
+
+
+def oldest_queued(store: Store) -> Job | None:
+    query = sa.select(jobs).where(jobs.c.state == "queued").order_by(jobs.c.id)
+    return next(iter(_select(store, query.limit(1))), None)
+
+
+def update(store: Store, job_id: int, **changes: object) -> None:
+    with store.write() as connection:
+        connection.execute(jobs.update().where(jobs.c.id == job_id), changes)
+
+
+def fail_running(store: Store, message: str) -> None:
+    with store.write() as connection:
+        connection.execute(jobs.update().where(jobs.c.state == "running"), {"state": "failed", "message": message})
+
+
+def _select(store: Store, query: sa.Select[*tuple[Any, ...]]) -> list[Job]:
+    with store.read() as connection:
+        return [Job.model_validate(row) for row in connection.execute(query)]

@@ -1,0 +1,50 @@
+"""What the cycle concluded in each slot: a model's estimate, a zone's setpoints."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from bacs.store.database import upsert
+from bacs.store.opening import Store
+from bacs.store.tables import metadata
+
+
+class SlotRecord(BaseModel, frozen=True):
+    time: datetime
+
+
+Record = TypeVar("Record", bound=SlotRecord)
+
+
+@dataclass(frozen=True)
+class Journal(Generic[Record]):
+    """A record, once written, stands: it is what the service said at the time."""
+
+    table_name: Literal["estimates", "setpoints"]
+    record: type[Record]
+
+    def add(self, store: Store, name: str, records: Iterable[Record]) -> None:
+        rows = ({"name": name, "slot": record.time, "document": record.model_dump_json()} for record in records)
+        with store.write() as connection:
+            upsert(connection, metadata.tables[self.table_name], rows, replace=sa.false())
+
+    def between(
+        self, store: Store, name: str, start: datetime, end: datetime, limit: int | None = None
+    ) -> list[Record]:
+        return self._select(store, name, start, end, sa.asc("slot"), limit)
+
+    def last(self, store: Store, name: str, start: datetime, end: datetime) -> Record | None:
+        return next(iter(self._select(store, name, start, end, sa.desc("slot"), 1)), None)
+
+    def _select(
+        self, store: Store, name: str, start: datetime, end: datetime, order: sa.ColumnElement[Any], limit: int | None
+    ) -> list[Record]:
+        table = metadata.tables[self.table_name]
+        query = sa.select(table.c.document).where(table.c.name == name, table.c.slot >= start, table.c.slot < end)
+        with store.read() as connection:
+            documents = connection.scalars(query.order_by(order).limit(limit)).all()
+        return [self.record.model_validate_json(document) for document in documents]

@@ -1,0 +1,30 @@
+"""Values pushed over REST, as they came."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from bacs.site.times import slot_of
+from bacs.store import readings
+from bacs.store.database import upsert
+from bacs.store.opening import Store
+from bacs.store.records import Reading
+from bacs.store.tables import pushes
+
+Values = Mapping[datetime, float]
+
+
+def save(store: Store, new: Mapping[str, Values], reduce: Callable[[str, Values], Iterable[Reading]]) -> None:
+    """Keep each point's values, and make the slots that they touch anew from all that was pushed to them."""
+    interval = store.site.interval
+    with store.write() as connection:
+        for name, values in new.items():
+            point_id = store.point_ids[name]
+            upsert(connection, pushes, ({"point_id": point_id, "time": t, "value": v} for t, v in values.items()))
+            slots = {slot_of(time, interval) for time in values}
+            query = sa.select(pushes.c.time, pushes.c.value).where(
+                pushes.c.point_id == point_id, pushes.c.time >= min(slots), pushes.c.time < max(slots) + interval
+            )
+            touched = {t: v for t, v in connection.execute(query) if slot_of(t, interval) in slots}
+            readings.write(store, connection, reduce(name, touched), replace="pushed")

@@ -1,0 +1,166 @@
+"""The schema. bacs_migrations builds it, and a test holds the two together."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from bacs.site.times import EPOCH
+
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """Milliseconds since 1970 UTC. SQLite's own datetimes drop the offset, which merges autumn's two 02:30s."""
+
+    impl = sa.BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else round(value.timestamp() * 1000)
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else EPOCH + int(value) * _MILLISECOND
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+def _point_id() -> sa.Column[int]:
+    return sa.Column("point_id", sa.Integer, sa.ForeignKey("points.id"), primary_key=True, autoincrement=False)
+
+
+settings = sa.Table(
+    "settings", metadata, sa.Column("key", sa.Text, primary_key=True), sa.Column("value", sa.Text, nullable=False)
+)
+
+points = sa.Table(
+    "points",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("unit", sa.Text),
+    sa.Column("counter", sa.Boolean, nullable=False),
+)
+
+readings = sa.Table(
+    "readings",
+    metadata,
+    _point_id(),
+    sa.Column("slot", Instant, primary_key=True),
+    sa.Column("value", sa.Double),
+    sa.Column("quality", sa.Text, nullable=False),
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("coverage", sa.Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Each polled point's last sample, and what its open slot holds so far.
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    _point_id(),
+    sa.Column("time", Instant, nullable=False),
+    sa.Column("sample", sa.Double),
+    sa.Column("quality", sa.Text, nullable=False),
+    sa.Column("slot", Instant, nullable=False),
+    sa.Column("value", sa.Double),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("total", sa.Double),
+    sa.Column("counted", Instant),
+    sa.Column("fell_to", sa.Double),
+)
+
+# Pushed values as they came, so that one slot can be fed by several requests.
+pushes = sa.Table(
+    "pushes",
+    metadata,
+    _point_id(),
+    sa.Column("time", Instant, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+fills = sa.Table(
+    "fills",
+    metadata,
+    _point_id(),
+    sa.Column("slot", Instant, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("spread", sa.Double, nullable=False),
+    sa.Column("method", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+autoencoders = sa.Table(
+    "autoencoders",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("created", Instant, nullable=False),
+    sa.Column("arrays", sa.LargeBinary, nullable=False),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("created", Instant, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+)
+
+# The newest row of a model names its active version.
+activations = sa.Table(
+    "activations",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("model", sa.Text, nullable=False, index=True),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("time", Instant, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+)
+
+
+def _journal(name: str) -> sa.Table:
+    """A document for each slot of each model or zone."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("slot", Instant, primary_key=True),
+        sa.Column("document", sa.Text, nullable=False),
+    )
+
+
+estimates = _journal("estimates")
+setpoints = _journal("setpoints")
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("model", sa.Text),
+    sa.Column("requested_by", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("progress", sa.Double, nullable=False),
+    sa.Column("created", Instant, nullable=False),
+    sa.Column("version", sa.Integer),
+    sa.Column("message", sa.Text),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("created", Instant, nullable=False),
+)

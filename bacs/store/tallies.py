@@ -1,0 +1,48 @@
+"""The open slot of each polled point, kept after every poll so that a restart loses no sample."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from bacs.store import readings
+from bacs.store.database import upsert
+from bacs.store.opening import Store
+from bacs.store.records import Quality, Reading
+from bacs.store.tables import tallies
+
+
+class Tally(NamedTuple):
+    time: datetime  # of the last poll
+    sample: float | None
+    quality: Quality
+    slot: datetime
+    value: float | None = None  # what the slot's reading would be if it closed now
+    seconds: float = 0.0  # how much of the slot `value` stands for
+    total: float | None = None  # a counter's last trusted total,
+    counted: datetime | None = None  # when it was read,
+    fell_to: float | None = None  # and a lower total since, which may be a reset or a glitch
+
+
+def load(store: Store) -> dict[str, Tally]:
+    names = {point_id: name for name, point_id in store.point_ids.items()}
+    query = sa.select(tallies.c.point_id, *(tallies.c[field] for field in Tally._fields))
+    with store.read() as connection:
+        return {names[row[0]]: Tally(*row[1:]) for row in connection.execute(query) if row[0] in names}
+
+
+def save(store: Store, current: Mapping[str, Tally], closed: Iterable[Reading]) -> None:
+    """Store the slots that a poll closed and the ones that it opened, together."""
+    rows = ({"point_id": store.point_ids[name], **tally._asdict()} for name, tally in current.items())
+    with store.write() as connection:
+        readings.write(store, connection, closed, replace="unpolled")
+        upsert(connection, tallies, rows)
+
+
+def forget(store: Store, closed: Iterable[Reading]) -> None:
+    """Close the last slots of points that are no longer polled."""
+    with store.write() as connection:
+        for reading in closed:
+            readings.write(store, connection, [reading], replace="gaps")
+            connection.execute(tallies.delete().where(tallies.c.point_id == store.point_ids[reading.point]))

@@ -1,0 +1,1 @@
+"""Replayed and simulated buildings, behind real Modbus servers on loopback."""

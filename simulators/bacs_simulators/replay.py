@@ -1,0 +1,120 @@
+"""An archive as the registers of a site's devices, with outages and bad values on request."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from time import monotonic
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from bacs.errors import BacsError
+from bacs.intake.archive import Archive
+from bacs.intake.series import spacing
+from bacs.modbus.codec import encode, raw_words
+from bacs.site.file import toml_key, toml_string
+from bacs.site.points import Point
+from bacs.site.schema import Site
+from bacs.site.times import parse_duration, parse_time
+from bacs_simulators.server import Registers
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A stretch of the archive's time, for one device or point, or with no name for all."""
+
+    name: str | None
+    start: datetime
+    end: datetime
+
+    @classmethod
+    def parse(cls, text: str, zone: ZoneInfo) -> Self:
+        """From `[NAME@]START/DURATION`."""
+        name, _, when = text.rpartition("@")
+        start, slash, duration = when.partition("/")
+        if not slash:
+            raise BacsError(f"{text!r} must be [NAME@]START/DURATION, such as 2012-04-20T08:00Z/6h.")
+        return cls(name or None, (first := parse_time(start, zone)), first + parse_duration(duration))
+
+    def covers(self, name: str, time: datetime) -> bool:
+        return self.name in (None, name) and self.start <= time < self.end
+
+
+class Replay:
+    """Each row holds until the next is due. Where the archive has no row, the device is off."""
+
+    def __init__(self, archive: Archive, site: Site, outages: Sequence[Spell] = (), bad: Sequence[Spell] = ()) -> None:
+        self._site, self._outages, self._bad = site, outages, bad
+        self._points = {name: point for name, point in site.points.items() if point.device}
+        feeds = {name: column for name, column in archive.feeds(site).items() if name in self._points}
+        if not feeds:
+            raise BacsError(
+                f"No point on a device in {site.path} is named like a column of {archive.path}. "
+                "Give the points their `column`, or get a site file that fits with --print-site."
+            )
+        for spell in outages:
+            if spell.name and spell.name not in site.devices:
+                raise BacsError(f"An outage is for a device, and the site has none called {spell.name!r}.")
+        for spell in bad:
+            if spell.name:
+                site.point(spell.name)
+        values = {name: archive.values(column, self._points[name]) for name, column in feeds.items()}
+        self._rows = pd.DataFrame(values).reindex(archive.times.unique().sort_values())
+        self._step = spacing(self._rows.iloc[:, 0], site.interval)
+        self.start: datetime = self._rows.index[0].to_pydatetime()
+        self.end: datetime = self._rows.index[-1].to_pydatetime() + self._step
+        self.unfed = [name for name in self._points if name not in feeds]
+        self._words_of_row = lru_cache(maxsize=1)(self._encode_row)
+
+    def at(self, time: datetime) -> Registers:
+        row = int(self._rows.index.searchsorted(time, side="right")) - 1
+        # A little slack lets stamps jitter without opening a gap.
+        due = self._step * 1.5 if row + 1 < len(self._rows) and self._gap_after(row) <= self._step * 1.5 else self._step
+        if row < 0 or time - self._rows.index[row] >= due:
+            return Registers({}, frozenset(self._site.devices))
+        spoilt = {name: no_value(p) for name, p in self._points.items() if any(s.covers(name, time) for s in self._bad)}
+        off = frozenset(name for name in self._site.devices if any(s.covers(name, time) for s in self._outages))
+        return Registers(self._words_of_row(row) | spoilt, off)
+
+    def _gap_after(self, row: int) -> timedelta:
+        gap: timedelta = self._rows.index[row + 1] - self._rows.index[row]
+        return gap
+
+    def _encode_row(self, row: int) -> dict[str, list[int] | None]:
+        values = self._rows.iloc[row]
+        return {name: _words(point, values.get(name, math.nan)) for name, point in self._points.items()}
+
+
+def no_value(point: Point) -> list[int] | None:
+    """How a device says that it has no value: its sentinel, or NaN. With neither, it refuses the read."""
+    if point.sentinels:
+        return raw_words(point, point.sentinels[0])
+    return encode(point, math.nan) if "float" in point.type else None
+
+
+def _words(point: Point, value: float) -> list[int] | None:
+    try:
+        return no_value(point) if math.isnan(value) else encode(point, value)
+    except BacsError:
+        return no_value(point)
+
+
+def at_speed(start: datetime, speed: float) -> Callable[[], datetime]:
+    """A clock that sets out from `start` now, and runs `speed` times as fast as the wall clock."""
+    began = monotonic()
+    return lambda: start + timedelta(seconds=(monotonic() - began) * speed)
+
+
+def site_text(name: str, units: Mapping[str, str | None], port: int) -> str:
+    """A site file with each column as a float32 in the holding registers of one device."""
+    text = (
+        f'[site]\nname = {toml_string(name)}\ntimezone = "UTC"\n\n'
+        f'[buses.replay]\nurl = "tcp://127.0.0.1:{port}"\n\n[devices.replay]\nbus = "replay"\nunit_id = 1\n'
+    )
+    for number, (point, unit) in enumerate(units.items()):
+        text += f'\n[points.{toml_key(point)}]\ndevice = "replay"\ntable = "holding"\naddress = {2 * number}\n'
+        text += 'type = "float32"\n' + (f"unit = {toml_string(unit)}\n" if unit else "")
+    return text
