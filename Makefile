@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-full test-system lint bench
+.PHONY: demo test test-full test-system lint
+.SECONDARY:
 
 demo: .venv/run.installed
 	@exec $(BIN)/bacs demo

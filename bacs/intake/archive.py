@@ -97,7 +97,7 @@ class Archive:
             )
             values = rows.set_index("time")["value"].sort_index()
             try:
-                return conversion(column.unit, point.unit)(values) if column.unit and point.unit else values
+                return conversion(column.unit, point.unit)(values).round(10) if column.unit and point.unit else values
             except BacsError as error:
                 raise BacsError(f"{column.heading!r} is not in the unit of its point: {error}") from None
 

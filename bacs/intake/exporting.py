@@ -34,6 +34,6 @@ def _frames(store: Store, names: Sequence[str], start: datetime, end: datetime, 
         for first, last in chunks(max(start, span[0]), min(end, span[1]), 90 * DAY):
             if filled:
                 completed = fills.completed(store, names, first, last)
-                yield pd.concat([completed.values, completed.filled.astype(int)], axis="columns")
+                yield pd.concat([completed.values, completed.filled.astype(int)], axis="columns", sort=True)
             else:
                 yield readings.measured(store, names, first, last)

@@ -101,5 +101,5 @@ def _number(texts: "pd.Series[str]") -> "pd.Series[float]":
 def refuse(cells: "pd.Series[str]", wrong: "pd.Series[bool]", complaint: str) -> None:
     """Raise the complaint about the first wrong cell, if there is one."""
     if wrong.any():
-        line = wrong.index[wrong.argmax()]
+        line = wrong.index[int(wrong.argmax())]
         raise BacsError(f"line {line}: {cells[line]!r:.60} {complaint}")

@@ -50,7 +50,7 @@ def read_table(path: Path) -> Table:
     above = [row.cells for row in rows[:first]]
     body = [row for row in rows[first : last + 1] if row.cells not in above and not row.cells[0].startswith("#")]
     for row in body:
-        _check(row, header, time_at)
+        _check(row, header, width)
     lines = pd.Index([row.line for row in body])
     cells = {n: pd.Series([row.cells[n] for row in body], lines, dtype=str) for n in range(len(header))}
     stamps = cells.pop(time_at)
@@ -79,15 +79,15 @@ def _layout(text: str) -> tuple[str, tuple[int, int]]:
         rows = [row.cells for row in islice(_rows(text[:1_000_000], delimiter), _SAMPLE)] if delimiter in text else []
         shapes = [(at, len(row)) for row in rows if len(row) > 1 and (at := _time_column(row)) is not None]
         if shapes:
-            usual = max(shapes[::-1], key=shapes.count)
+            usual = max(sorted(shapes), key=shapes.count)
             # Spaces also part a date from its time, so they are the last resort.
-            found.append((delimiter != " " and 2 * len(shapes) > len(rows), shapes.count(usual), delimiter, usual))
+            found.append((len(shapes) / (4 if delimiter == " " else 1), delimiter, usual))
     if not found:
         raise BacsError(
             "No row has a date and a value. A table needs a header, and a column of times such as "
             "2026-03-01 14:30 or 01/03/2026 14:30, set apart by commas, semicolons, tabs or spaces."
         )
-    return max(found, key=lambda layout: layout[:2])[2:]
+    return max(found, key=lambda layout: layout[0])[1:]
 
 
 def _time_column(cells: Sequence[str]) -> int | None:
@@ -107,10 +107,10 @@ def _header(above: Sequence[Row], first: Row, time_at: int) -> list[str]:
         cells[1:] if cells[0] == "#" and len(cells) > len(first.cells) else cells for cells in candidates[::-1]
     )
     units = [cell.strip("[]()") for cell in header[time_at + 1 :] if cell.strip("-")]
-    if earlier and len(earlier[0]) == len(header) and all(earlier[0][time_at:]) and units and all(map(is_unit, units)):
+    if earlier and len(earlier[0]) == len(header) and all(earlier[0][time_at:]) and all(map(is_unit, units)):
         pairs = zip(earlier[0], header, strict=True)
         header = [f"{name} [{unit.strip('[]()')}]" if unit.strip("-") else name for name, unit in pairs]
-    while not header[-1]:
+    while len(header) > time_at + 1 and not header[-1]:
         header = header[:-1]
     # Under one heading, spaces may part a date from its time.
     if len(header) == len(first.cells) - 1 and TIME.fullmatch(first.cells[min(time_at + 1, len(header))]):
@@ -118,8 +118,8 @@ def _header(above: Sequence[Row], first: Row, time_at: int) -> list[str]:
     return header
 
 
-def _check(row: Row, header: Sequence[str], time_at: int) -> None:
-    if len(row.cells) < max(len(header), time_at + 1) or any(row.cells[len(header) :]):
+def _check(row: Row, header: Sequence[str], width: int) -> None:
+    if not len(header) <= len(row.cells) <= max(width, len(header)) or any(row.cells[len(header) :]):
         raise BacsError(
             f"line {row.line}: The row has {len(row.cells)} cells under {len(header)} headings. "
             "Look for a cut-off row, an unnamed column, or a delimiter inside a number."

@@ -33,7 +33,8 @@ class History:
         return pd.DatetimeIndex(self.inputs.index)
 
     def cases(self, names: Sequence[str]) -> Cases:
-        return Cases(self.inputs[list(names)].to_numpy(), self.targets.to_numpy())
+        # A worker gets a row-major copy. The same layout here keeps its sums, and so its model, the same.
+        return Cases(np.ascontiguousarray(self.inputs[list(names)]), np.ascontiguousarray(self.targets))
 
 
 def calendar_input(name: str, times: pd.DatetimeIndex, zone: ZoneInfo) -> np.ndarray:

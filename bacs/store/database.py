@@ -15,6 +15,7 @@ from bacs.errors import BacsError
 
 _BUSY_SECONDS = 120
 _BATCH = 20_000
+_WRITE_LOCK = int.from_bytes(b"bacs")
 
 
 class DatabaseError(BacsError):
@@ -43,6 +44,9 @@ class Database:
             if connection.dialect.name == "sqlite":
                 # In WAL mode, a transaction that reads before it writes fails at once if another wrote.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                # Writers take turns here too, so that the same code is right on both.
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
             yield connection
 
     def close(self) -> None:

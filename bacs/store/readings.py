@@ -20,7 +20,8 @@ Replace = Literal["gaps", "pushed", "unpolled", "all"]
 _REPLACEABLE: dict[Replace, sa.ColumnElement[bool]] = {
     "gaps": sa.false(),
     "pushed": readings.c.origin == Origin.PUSHED,
-    "unpolled": readings.c.origin != Origin.POLLED,
+    # After the clock has stepped back, a slot is polled twice. The fuller reading stands.
+    "unpolled": (readings.c.origin != Origin.POLLED) | (readings.c.coverage < sa.literal_column("excluded.coverage")),
     "all": sa.true(),
 }
 _NO_READING = (None, Quality.MISSING, None, 0.0)

@@ -1,0 +1,37 @@
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from bacs.api.app import create_app
+from bacs.api.server import address_of, listen, serving
+from bacs.models.training import Order, train
+from bacs.nets.spread import Workers
+from bacs.site.file import parse_site
+from bacs.site.roles import Role
+from bacs.store import tokens
+from bacs.store.opening import open_store
+from tests.support.sites import DAY, HEAD, ROOM, SLOT, T0, load, room_history
+
+EXTRA = '[points.pushed]\nunit = "degC"\n[models.untrained]\ntargets = ["pushed"]\ninputs = ["sun"]\n'
+
+
+@pytest.fixture(scope="package")
+def clients(tmp_path_factory):
+    """A client for each role, and for none, of a real server whose clock stands just after five days of history."""
+    now = T0 + 5 * DAY + SLOT / 2
+    site = parse_site(HEAD + ROOM + EXTRA, tmp_path_factory.mktemp("site") / "bacs.toml")
+    with open_store(site) as store, listen("127.0.0.1", 0) as listener, ExitStack() as stack:
+        load(store, room_history(5))
+        train(store, Order("room"), now, Workers())
+        stack.enter_context(serving(create_app(store, lambda: now), listener))
+        headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
+        base = f"{address_of(listener)}/api/v1"
+        yield {
+            role: stack.enter_context(httpx.Client(base_url=base, headers=headers.get(role))) for role in (*Role, None)
+        }
+
+
+@pytest.fixture
+def api(clients):
+    return clients[Role.ADMIN]

@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from tests.support.commands import every_page
+from tests.support.sites import equation_15
+
+ROW = {"hour_of_day": 12, "outdoor_t": 8.0, "sun": 200}
+PREDICT = "/models/room/predict"
+
+
+def test_a_prediction_is_equation_15_and_names_inputs_outside_the_training_range(api):
+    rows = [ROW, ROW | {"outdoor_t": 40}]
+    reply = api.post(PREDICT, json={"rows": rows}).json()
+    document = api.get(f"/models/room/versions/{reply['version']}").json()
+    values = [prediction["targets"]["room_t"]["value"] for prediction in reply["predictions"]]
+    assert values == pytest.approx([equation_15(document, row)["room_t"] for row in rows], abs=1e-8)
+    assert [prediction["outside_range"] for prediction in reply["predictions"]] == [[], ["outdoor_t"]]
+
+
+def test_the_estimate_is_of_the_last_whole_slot_unless_another_is_asked_for(api):
+    assert api.get("/models/room/estimate").json()["time"] == "2026-01-09T23:45:00Z"
+    assert api.get("/models/room/estimate?at=2026-01-07T12:10+01:00").json()["inputs"]["hour_of_day"] == 11
+
+
+def test_a_setpoint_holds_the_fixed_names(api):
+    reply = api.get("/zones/room/setpoint").json()
+    assert reply.keys() >= {"time", "unit", "band", "operative", "heating", "cooling", "reason"}
+    assert (reply["band"], reply["heating"]) == ({"low": 20, "high": 24}, {"operative": 20.5, "air": 20.5})
+    assert api.get("/zones").json()["items"] == [{"name": "room", "setpoint": reply}]
+
+
+def reading(**changes):
+    return {"readings": [{"point": "pushed", "time": "2026-01-08T00:00Z", "value": 1.0} | changes]}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "message"),
+    [
+        (PREDICT, {"rows": [ROW, {"sun": 1}]}, 422, "rows[1] is missing hour_of_day, outdoor_t"),
+        (PREDICT, {"rows": [ROW | {"sun": None}]}, 422, "rows[0].sun: Send a number"),
+        (PREDICT, {"rows": [ROW | {"sun": "12"}]}, 422, "rows[0].sun: Send a number"),
+        (PREDICT, {"rows": [ROW | {"sun": float("nan")}]}, 422, "rows[0].sun: Send a finite number"),
+        (PREDICT, {"rows": [ROW | {"sun": float("inf")}]}, 422, "finite"),
+        (PREDICT, {"rows": [ROW | {"sun": 1e308}]}, 422, "rows[0].sun"),
+        (PREDICT, {"rows": [ROW | {"sunn": 1}]}, 422, "Did you mean 'sun'"),
+        (PREDICT, {"rows": [ROW | {"\ud800": 1}]}, 422, "rows[0]"),
+        (PREDICT, {"rows": [[12, 8, 200]]}, 422, "as an object"),
+        (PREDICT, {"rows": [ROW] * 10_001}, 422, "at most 10000"),
+        ("/models/untrained/predict", {"rows": [ROW]}, 409, "bacs train untrained"),
+        ("/models/rooom/train", {}, 404, "Did you mean 'room'"),
+        ("/models/room/estimate?at=2026-02-01", None, 409, "outdoor_t, sun has no measured or filled value"),
+        ("/readings", reading(point="nothing"), 422, "no point called 'nothing'"),
+        ("/readings", reading(value=900), 422, "outside the point's limits"),
+        ("/readings", reading(time="2027-01-01"), 422, "in the future"),
+        ("/readings?from=yesterday", None, 422, "ISO 8601"),
+        ("/readings?from=2026-02-01&to=2026-01-01", None, 422, "before it starts"),
+        ("/readings?limit=10001", None, 422, "10000"),
+        ("/jobs/99999999999999999999", None, 422, "path.id"),
+        ("/nowhere", None, 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_gets_problem_details_that_name_the_cause(api, path, body, status, message):
+    headers = {"Content-Type": "application/json"}
+    reply = api.get(path) if body is None else api.post(path, content=json.dumps(body), headers=headers)
+    assert (reply.status_code, reply.headers["content-type"]) == (status, "application/problem+json")
+    assert (reply.json()["status"], message in reply.json()["detail"]) == (status, True), reply.text
+
+
+def test_a_form_body_is_told_to_be_json(api):
+    assert "Content-Type" in api.post(PREDICT, data={"rows": "1"}).json()["detail"]
+
+
+def test_pushed_readings_are_stored_all_or_none(api):
+    good = reading(time="2026-01-09T10:20Z", value=0)["readings"]
+    assert api.post("/readings", json={"readings": good + reading(value=900)["readings"]}).status_code == 422
+    assert api.get("/readings?point=pushed").json()["items"] == []
+    assert api.post("/readings", json={"readings": good}).json() == {"accepted": 1}
+    (entry,) = api.get("/readings?point=pushed").json()["items"]
+    assert (entry["time"], entry["value"], entry["origin"]) == ("2026-01-09T10:15:00Z", 0, "pushed")
+    assert api.get("/points?offset=3").json()["items"][0]["latest"]["value"] == 0
+
+
+@pytest.mark.parametrize("limit", [1, 2, 7, 1000])
+def test_pages_give_each_item_once_and_in_order(api, limit):
+    found = list(every_page(api, "/readings", **{"from": "2026-01-06", "to": "2026-01-06T05:00"}, limit=limit))
+    assert [entry["point"] for entry in found] == ["room_t", "outdoor_t", "sun"] * 20
+    assert len({entry["time"] for entry in found}) == 20
+    assert [item["name"] for item in every_page(api, "/points", limit=limit)] == [
+        "room_t",
+        "outdoor_t",
+        "sun",
+        "pushed",
+    ]
+
+
+def test_training_returns_a_job_and_asking_again_returns_the_same(api):
+    reply = api.post("/models/room/train")
+    assert (reply.status_code, reply.json()["state"], reply.json()["requested_by"]) == (202, "queued", "admin")
+    assert api.post("/models/room/train").json() == api.get(api.base_url.join(reply.headers["location"])).json()

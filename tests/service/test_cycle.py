@@ -1,0 +1,128 @@
+import os
+from contextlib import closing
+
+import pytest
+
+from bacs.errors import BacsError
+from bacs.models import estimates
+from bacs.models.version import active_version
+from bacs.service.cycle import Cycle
+from bacs.service.dispatch import Dispatcher
+from bacs.service.running import VirtualClock, open_service
+from bacs.service.schedule import queue_due_jobs
+from bacs.store import jobs, readings, tallies, versions
+from bacs.store.database import DatabaseError
+from bacs_simulators.server import free_port
+from tests.support.peer import Peer
+from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, bus, load, point, room_history
+
+MINUTE = SLOT / 15
+
+
+@pytest.fixture
+def peer():
+    with Peer() as peer:
+        yield peer
+
+
+def stored(store, name="a"):
+    return [
+        (e.value, e.quality, round(e.coverage, 2))
+        for e in readings.entries(store, [name], T0, T0 + DAY, 99)
+        if e.origin
+    ]
+
+
+def poll(cycle, peer, minutes):
+    for minute in minutes:
+        peer.holding[0] = minute
+        cycle.tick(T0 + minute * MINUTE)
+
+
+def test_restarts_lose_no_sample_and_store_no_slot_twice(make_store, peer):
+    store = make_store(bus(peer.port, d=1) + point("a", 0))
+    for minutes in (range(7), range(7, 16), range(16, 20), range(50, 61)):
+        with closing(Cycle(store)) as cycle:
+            poll(cycle, peer, minutes)
+    assert stored(store) == [(7, "good", 1), (17, "good", 0.33), (54.5, "good", 0.67)]
+
+
+def test_a_clock_that_steps_back_spoils_no_slot(make_store, peer):
+    store = make_store(bus(peer.port, d=1) + point("a", 0))
+    with closing(Cycle(store)) as cycle:
+        poll(cycle, peer, [*range(17), 14, *range(15, 31)])
+    assert stored(store) == [(7, "good", 1), (22, "good", 1)]
+
+
+def test_a_device_that_is_off_gives_missing_readings_and_the_rest_goes_on(make_store, peer):
+    store = make_store(bus(peer.port, d=1) + bus(free_port(), off=1) + point("a", 0) + point("b", 0, device="off"))
+    with closing(Cycle(store)) as cycle:
+        poll(cycle, peer, range(16))
+    assert (stored(store, "a"), stored(store, "b")) == ([(7, "good", 1)], [(None, "missing", 0)])
+
+
+def test_slots_wait_while_the_database_fails(make_store, peer, monkeypatch):
+    def failing(*_):
+        raise DatabaseError("disk full")
+
+    store = make_store(bus(peer.port, d=1) + point("a", 0))
+    with closing(Cycle(store)) as cycle:
+        with monkeypatch.context() as patch:
+            patch.setattr(tallies, "save", failing)
+            poll(cycle, peer, range(31))
+        poll(cycle, peer, [31])
+    assert stored(store) == [(7, "good", 1), (22, "good", 1)]
+
+
+def test_the_open_slot_of_a_point_that_loses_its_device_is_kept(make_store, peer):
+    with closing(Cycle(make_store(bus(peer.port, d=1) + point("a", 0)))) as cycle:
+        poll(cycle, peer, range(3))
+    Cycle(store := make_store("[points.a]")).close()
+    assert (stored(store), tallies.load(store)) == ([(1, "good", 0.2)], {})
+
+
+def test_a_second_service_on_the_same_site_is_refused(make_store):
+    with open_service(make_store()), pytest.raises(BacsError, match="already running"), open_service(make_store()):
+        pass
+
+
+def test_the_schedule_trains_in_another_process_and_estimates_follow(make_store, monkeypatch):
+    monkeypatch.setattr("bacs.models.training.train", None)  # so it cannot have run here
+    load(store := make_store(ROOM, HEAD + 'poll = "15min"\n'), room_history(5))
+    start = T0 + 4 * DAY
+    with open_service(store) as service:
+        list(service.run_in_step(VirtualClock(start), start + HOUR))
+    assert [(job.kind, job.state, job.version) for job in jobs.newest_first(store, 0, 9)] == [
+        ("train", "done", 1),
+        ("fill", "done", None),
+    ]
+    assert active_version(store, "room").document.training.end == start
+    assert [e.version for e in estimates.JOURNAL.between(store, "room", start, start + DAY)] == [1] * 4
+
+    def due(days):
+        queue_due_jobs(store, start + days * DAY)
+        return jobs.last(store, "train", "room").state == "queued"
+
+    assert (due(6.9), due(7)) == (False, True)
+
+
+def test_a_failed_or_killed_training_says_why_and_saves_nothing(make_store):
+    store = make_store(ROOM)
+    failed = jobs.enqueue(store, "train", "room", "me", T0 + 9 * DAY)
+    with closing(Dispatcher(store)) as dispatcher:
+        dispatcher.drain()
+        load(store, room_history(5))
+        killed = jobs.enqueue(store, "train", "room", "me", T0 + 9 * DAY)
+        dispatcher.step()
+        process = dispatcher._running[1]
+        process.kill()
+        dispatcher.drain()
+        stopped = jobs.enqueue(store, "train", "room", "me", T0 + 9 * DAY)
+        dispatcher.step()
+        last = dispatcher._running[1].pid
+    for job, message in [(failed, "Too little history"), (killed, "ended with code -9"), (stopped, "service stopped")]:
+        assert jobs.get(store, job.id).state == "failed"
+        assert message in jobs.get(store, job.id).message
+    assert versions.active_number(store, "room") is None
+    with pytest.raises(ProcessLookupError):
+        os.kill(last, 0)

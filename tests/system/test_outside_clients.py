@@ -1,0 +1,48 @@
+"""Programs that share no code with bacs."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from bacs.site.file import parse_site
+from bacs_simulators import room_site
+from bacs_simulators.server import free_port, modbus_servers
+from tests.support.commands import bacs, running
+from tests.support.sites import ROOM, T0
+
+pytestmark = pytest.mark.full
+
+
+def test_mbpoll_reads_the_simulated_room(tmp_path):
+    site = parse_site(room_site.site_text(port := free_port()), tmp_path)
+    truth = room_site.SimulatedRoom(1, T0).history(T0.replace(minute=2)).iloc[0]
+    shown = room_site.SimulatedRoom(1, T0).registers(site, T0)
+    with modbus_servers(site, lambda: shown):
+        for name, unit, kind in [("tank_t", 1, ["4"]), ("outdoor_t", 2, ["3:float"]), ("air_t", 3, ["3:int", "-B"])]:
+            point = site.points[name]
+            command = ["mbpoll", "-1", "-0", "-p", port, "-a", unit, "-r", point.address, "-t", *kind, "127.0.0.1"]
+            output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True).stdout
+            assert float(re.search(r"\]:\s+(\S+)", output)[1]) * point.scale == pytest.approx(truth[name], abs=0.01)
+
+
+def test_the_apis_pages_work_in_a_browser_with_no_other_host(make_site):
+    make_site(ROOM)
+    token = bacs("token", "create", "browser").out.strip()
+    with running("serve", "--port", 0) as service, sync_playwright() as playwright:
+        address = service.wait_for(r"http://[\d.:]+")[0]
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        page.get_by_role("button", name="Authorize").first.click()
+        page.locator(".modal-ux input").fill(token)
+        page.locator(".modal-ux button.authorize").click()
+        page.locator(".modal-ux .btn-done").click()
+        page.get_by_text("List Zones").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".live-responses-table")).to_contain_text("assumed")
+    assert all(url.startswith((address, "data:")) for url in requests)
