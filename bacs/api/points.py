@@ -45,6 +45,7 @@ class NewReadings(Body):
 
 class Accepted(BaseModel):
     accepted: int
+    ignored: int = Field(description="Values whose slot already holds a polled or imported one")
 
 
 @router.get("/points")
@@ -81,5 +82,7 @@ def list_readings(
 def push_readings(call: AsJob, body: NewReadings) -> Accepted:
     """Store measurements, all or none. They never replace polled or imported values."""
     zone = call.store.site.timezone
-    push(call.store, (Push(new.point, parse_time(new.time, zone), new.value) for new in body.readings), call.now)
-    return Accepted(accepted=len(body.readings))
+    ignored = push(
+        call.store, (Push(new.point, parse_time(new.time, zone), new.value) for new in body.readings), call.now
+    )
+    return Accepted(accepted=len(body.readings) - ignored, ignored=ignored)

@@ -21,7 +21,7 @@ def list_zones(call: AsViewer, pages: Numbered) -> Page[ZoneReply]:
     """Every zone, with its present setpoints."""
     return pages.of(
         call.store.site.zones,
-        lambda name: ZoneReply(name=name, setpoint=setpoints.setpoint(call.store, name, call.slot())),
+        lambda name: ZoneReply(name=name, setpoint=setpoints.work_out(call.store, name, call.slot())),
     )
 
 
@@ -29,7 +29,9 @@ def list_zones(call: AsViewer, pages: Numbered) -> Page[ZoneReply]:
 def get_setpoint(call: AsViewer, name: str, at: At = None) -> Setpoint:
     """The band, the operative setpoints inside it, and the air setpoints that achieve them."""
     call.store.site.zone(name)
-    return setpoints.setpoint(call.store, name, call.slot(at))
+    slot = call.slot(at)
+    # The present is worked out anew, because the site file or the data may have changed since the slot began.
+    return (setpoints.setpoint if slot < call.slot() else setpoints.work_out)(call.store, name, slot)
 
 
 @router.get("/zones/{name}/setpoints")

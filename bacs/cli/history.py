@@ -31,7 +31,7 @@ FileArgument = Annotated[Path, typer.Argument(help="A table with a time column a
 TimezoneOption = Annotated[
     str | None, typer.Option(help="The zone of stamps with no offset. The default is the site's.")
 ]
-DateOrderOption = Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Where the dates do not show it.")]
+DateOrderOption = Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="Where the dates do not show it.")]
 DecimalOption = Annotated[Literal["point", "comma"] | None, typer.Option(help="Where the numbers do not show it.")]
 
 
@@ -65,16 +65,27 @@ def import_file(
     ):
         outcomes = importing.load(store, archive, counters, replace)
     rows = [
-        [o.point, "new" * (o.point in new), o.heading, *map(str, (o.stored, o.kept, o.out_of_range))] for o in outcomes
+        [
+            o.point,
+            "new" * (o.point in new),
+            o.heading,
+            grown.points[o.point].unit or "",
+            *map(str, (o.stored, o.kept, o.out_of_range)),
+        ]
+        for o in outcomes
     ]
-    print_table(["point", "", "column", "slots stored", "already there", "out of range"], rows)
+    print_table(["point", "", "column", "unit", "slots stored", "already there", "out of range"], rows)
     first, last = format_time(archive.times.min()), format_time(archive.times.max())
     say(f"Read {len(archive.times)} rows, from {first} to {last}.")
+    if archive.times.max() > wall_clock() + loaded.interval:
+        say("Some rows lie in the future. Check the file's dates, --timezone and --date-order.")
     if skipped := [repr(column.heading) for column in importing.unclaimed(archive, grown)]:
         why = "they hold no numbers" if create_points else "no point is named like them (see --create-points)"
         say(f"Skipped columns {listing(skipped)}: {why}.")
     if archive.table.skipped_lines:
         say(f"Skipped lines {listing(archive.table.skipped_lines)}: they have no time.")
+    if replace:
+        say("The fills about that time, and the autoencoder, were dropped. Run `bacs fill` to make them anew.")
     if any(outcome.kept for outcome in outcomes):
         say("Slots that were already there are unchanged. --replace overwrites them.")
 
@@ -84,7 +95,9 @@ def export(
     points: PointsArgument = None,
     start: FromOption = None,
     end: ToOption = None,
-    filled: Annotated[bool, typer.Option("--filled", help="Include fills, labelled in POINT_filled columns.")] = False,
+    filled: Annotated[
+        bool, typer.Option("--filled", help="Include fills, labelled in POINT_is_filled columns.")
+    ] = False,
     site: SiteOption = None,
 ) -> None:
     """Print history as CSV."""

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bacs.errors import BacsError
+
 if TYPE_CHECKING:
     from bacs.site.schema import Site
     from bacs.store.opening import Store
@@ -70,7 +72,10 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 def cores() -> int:
     from joblib import cpu_count
 
-    return int(os.environ.get("BACS_WORKERS") or cpu_count())
+    count = os.environ.get("BACS_WORKERS") or str(cpu_count())
+    if not count.isdecimal() or not int(count):
+        raise BacsError(f"BACS_WORKERS is {count!r}. Set it to a number of cores, or unset it.")
+    return int(count)
 
 
 @contextmanager

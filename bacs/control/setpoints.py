@@ -31,6 +31,7 @@ class Temperature(BaseModel, frozen=True):
     operative: float | None
     source: Source = Field(description="Where `operative` comes from")
     filled: list[str] = Field(description="The estimator's inputs that were filled")
+    outside_range: list[str] = Field(description="The estimator's inputs that lie outside its training range")
 
 
 class Setpoint(SlotRecord, frozen=True):
@@ -61,7 +62,7 @@ class _Levels:
 
 
 def setpoint(store: Store, name: str, slot: datetime) -> Setpoint:
-    """What the service recorded for a slot, or else what follows from the store now."""
+    """What the service recorded for a slot, or else what follows from the store and the site file now."""
     recorded = JOURNAL.between(store, name, slot, slot + store.site.interval)
     return recorded[0] if recorded else work_out(store, name, slot)
 
@@ -109,7 +110,8 @@ def work_out(store: Store, name: str, slot: datetime) -> Setpoint:
             air=None if room.air is None else shown(room.air),
             operative=None if room.operative is None else shown(room.operative),
             source=room.source,
-            filled=room.filled,
+            filled=room.estimate.filled if room.estimate else [],
+            outside_range=room.estimate.outside_range if room.estimate else [],
         ),
         running_mean=None if outdoors is None else shown(outdoors),
         reason=" ".join(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bacs.errors import NotReadyError
 from bacs.models import estimates
+from bacs.models.estimates import Estimate
 from bacs.models.version import active_version
 from bacs.physics.bands import RUNNING_MEAN_DAYS
 from bacs.physics.operative import operative_iso, radiant_from_globe, radiant_from_surfaces
@@ -19,6 +20,7 @@ from bacs.store.opening import Store
 
 _LOOK_BACK = 6 * HOUR
 _HALF_LIFE = 1.5 * HOUR  # of the smoothing of operative minus air
+_WIDEST = 2.0  # K either side: an estimate less sure than this says less than the air sensor does
 _LEAST_HOURS = 18  # of a day, for its mean to count
 
 
@@ -29,7 +31,7 @@ class Indoors:
     air: float | None
     operative: float | None
     source: Source
-    filled: list[str]  # the inputs of the estimate that were filled
+    estimate: Estimate | None  # that `operative` comes from
     offset: float | None  # operative minus air, smoothed; None when it has to be assumed
 
 
@@ -38,7 +40,7 @@ def indoors(store: Store, zone: Zone, slot: datetime) -> Indoors:
     interval = store.site.interval
     start, end = slot - _LOOK_BACK, slot + interval
     air = _celsius(store, [zone.air_temperature], start, end).iloc[:, 0]
-    operative, filled = _operative(store, zone, air, start, end)
+    operative, estimated = _operative(store, zone, air, start, end)
     differences = (operative - air).dropna()
     differences = differences[differences.index < slot] if (differences.index < slot).any() else differences
     offset = None
@@ -52,13 +54,13 @@ def indoors(store: Store, zone: Zone, slot: datetime) -> Indoors:
     air_at, operative_at = fresh(air), fresh(operative)
     present = float(air[air_at]) if air_at else None
     if operative_at is None:
-        return Indoors(present, None if present is None else present + (offset or 0), "assumed", [], offset)
-    return Indoors(present, float(operative[operative_at]), zone.source, filled.get(operative_at, []), offset)
+        return Indoors(present, None if present is None else present + (offset or 0), "assumed", None, offset)
+    return Indoors(present, float(operative[operative_at]), zone.source, estimated.get(operative_at), offset)
 
 
 def _operative(
     store: Store, zone: Zone, air: "pd.Series[float]", start: datetime, end: datetime
-) -> tuple["pd.Series[float]", dict[datetime, list[str]]]:
+) -> tuple["pd.Series[float]", dict[datetime, Estimate]]:
     if zone.estimator:
         return _estimated(store, zone.estimator, start, end)
     if zone.operative_temperature:
@@ -76,16 +78,17 @@ def _operative(
 
 def _estimated(
     store: Store, model: str, start: datetime, end: datetime
-) -> tuple["pd.Series[float]", dict[datetime, list[str]]]:
+) -> tuple["pd.Series[float]", dict[datetime, Estimate]]:
     target = store.site.models[model].targets[0]
     try:
         found = estimates.between(store, active_version(store, model), start, end, open_slot=True)
     except NotReadyError:
         found = []
     to_celsius = conversion(str(store.site.points[target].unit), CELSIUS)
+    found = [e for e in found if (e.targets[target].high - e.targets[target].value) * to_celsius.factor <= _WIDEST]
     values = [to_celsius(estimate.targets[target].value) for estimate in found]
     series = pd.Series(values, pd.DatetimeIndex([estimate.time for estimate in found], tz="UTC"), dtype=float)
-    return series, {estimate.time: estimate.filled for estimate in found}
+    return series, {estimate.time: estimate for estimate in found}
 
 
 def _celsius(store: Store, names: list[str], start: datetime, end: datetime) -> pd.DataFrame:

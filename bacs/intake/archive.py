@@ -19,7 +19,7 @@ from bacs.site.points import Point
 from bacs.site.schema import Site
 from bacs.site.units import conversion, is_unit
 
-FILLED_SUFFIX = "_filled"  # of the columns by which an export labels its filled values
+FILLED_SUFFIX = "_is_filled"  # of the columns by which an export labels its filled values
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,9 @@ class Archive:
         """The column's numbers by time, in order, in the point's unit."""
         with self._naming_the_file():
             numbers = parse_numbers(column.heading, column.cells, self._decimal_mark(column))
+            # A log holds a sentinel as the device sent it, or scaled like any other value.
+            for code in point.sentinels:
+                numbers = numbers.mask((numbers == code) | ((numbers - point.offset - code * point.scale).abs() < 1e-9))
             rows = pd.DataFrame({"time": self.times, "value": numbers}, index=numbers.index).dropna().drop_duplicates()
             refuse(
                 self.table.stamps,
@@ -96,6 +99,8 @@ class Archive:
                 f"has a second, different value of {column.heading!r}. Give each sensor a column of its own.",
             )
             values = rows.set_index("time")["value"].sort_index()
+            if {"K"} & {column.unit, point.unit} and column.unit and point.unit and column.unit != point.unit:
+                raise BacsError(f"{column.heading!r} may be a temperature or a difference, so K is not converted.")
             try:
                 return conversion(column.unit, point.unit)(values).round(10) if column.unit and point.unit else values
             except BacsError as error:
@@ -130,11 +135,8 @@ def snake_case(text: str) -> str:
 
 
 def _without_fills(columns: list[Column]) -> list[Column]:
-    """Filled values of an export must not come back as measurements."""
-    by_heading = {column.heading: column for column in columns}
-    flags = {c.heading: flag for c in columns if (flag := by_heading.get(c.heading + FILLED_SUFFIX))}
-    return [
-        Column(c.heading, c.cells.mask(flags[c.heading].cells == "1", "")) if c.heading in flags else c
-        for c in columns
-        if c not in flags.values()
-    ]
+    """Filled values of an export must not come back as measurements. Its second half of columns labels them."""
+    values, flags = columns[: len(columns) // 2], columns[len(columns) // 2 :]
+    if [column.heading + FILLED_SUFFIX for column in values] != [flag.heading for flag in flags]:
+        return columns
+    return [Column(c.heading, c.cells.mask(flag.cells == "1", "")) for c, flag in zip(values, flags, strict=True)]

@@ -9,7 +9,7 @@ from bacs.intake.archive import Archive, Column
 from bacs.intake.series import reduce_to_slots, reduce_totals, spacing
 from bacs.site.schema import Site
 from bacs.site.times import format_duration
-from bacs.store import readings
+from bacs.store import fills, readings
 from bacs.store.opening import Store
 from bacs.store.records import Origin, Reading
 
@@ -54,7 +54,11 @@ def load(store: Store, archive: Archive, counters: Counters | None, replace: boo
             "Pass --create-points, or give a point its `column` in the site file."
         )
     outcomes: list[Imported] = []
-    readings.save(store, _readings(store, archive, feeds, counters, replace, outcomes), "all" if replace else "gaps")
+    with store.write() as connection:
+        new = _readings(store, archive, feeds, counters, replace, outcomes)
+        readings.write(store, connection, new, "all" if replace else "gaps")
+        if replace:
+            fills.discard(connection, archive.times.min() - fills.REACH, archive.times.max() + fills.REACH)
     return outcomes
 
 

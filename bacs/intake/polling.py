@@ -8,6 +8,7 @@ from bacs.store.records import Origin, Quality, Reading, Sample
 from bacs.store.tallies import Tally
 
 _WRAP_ZONE = 0.05  # a counter wraps from this share at the top of its range to this share at the bottom
+_LEAP, _LEAP_SHARE = 100, 0.1
 
 
 def advance(
@@ -44,23 +45,29 @@ def _count(
 ) -> tuple[Tally, Tally | None]:
     """Book a counter's increase, shared by time between the slot that closed and the open one."""
     before, since = tally.total, tally.counted
-    increase = None if before is None else _increase(point, before, total)
-    if before is not None and total < before and increase is None and not _is_reset(tally.fell_to, total):
-        return tally._replace(fell_to=total), closed
-    tally = tally._replace(total=total, counted=tally.time, fell_to=None)
-    # After an outage, nobody knows in which slots the increase fell.
-    if increase is None or since is None or not timedelta(0) < tally.time - since <= longest:
-        return tally, closed
+    trusted = tally._replace(total=total, counted=tally.time, doubted=None)
+    if before is None or since is None:
+        return trusted, closed
+    increase = _increase(point, before, total)
+    # After an outage, nobody knows in which slots the increase fell. And a device shows 0 as it starts.
+    if increase is not None and (not timedelta(0) < tally.time - since <= longest or (total and not before)):
+        return trusted, closed
+    if increase is None or _is_leap(tally, before, increase):
+        # A glitch comes back. A counter that was reset or exchanged counts on from where it went.
+        doubted = tally.doubted
+        goes_on = doubted is not None and 0 < doubted < total and not _is_leap(tally, doubted, total - doubted)
+        return (trusted if goes_on else tally._replace(doubted=total)), closed
     rate = increase / (tally.time - since).total_seconds()
     if closed:
         closed = _book(closed, rate, tally.slot - since)
-    return _book(tally, rate, tally.time - max(since, tally.slot)), closed
+    trusted = trusted._replace(largest=max(tally.largest, increase))
+    return _book(trusted, rate, tally.time - max(since, tally.slot)), closed
 
 
 def _increase(point: Point, before: float, total: float) -> float | None:
-    """None if the step is not consumption: a fall, or the leap from the 0 that a device shows as it starts."""
+    """None for a fall that is no wrap."""
     if total >= before:
-        return total - before if before or not total else None
+        return total - before
     if "int" in point.type and total:
         turn = float(2 ** (16 * point.width) * abs(point.scale))
         if 0 < total - before + turn < _WRAP_ZONE * turn:
@@ -68,9 +75,9 @@ def _increase(point: Point, before: float, total: float) -> float | None:
     return None
 
 
-def _is_reset(fell_to: float | None, total: float) -> bool:
-    """A counter that fell was reset if it goes on counting from there. A glitch comes back."""
-    return fell_to is not None and 0 < fell_to < total
+def _is_leap(tally: Tally, before: float, increase: float) -> bool:
+    """Far beyond any step so far, and a large part of all that the meter has ever counted."""
+    return increase > _LEAP * tally.largest and increase > _LEAP_SHARE * before * (1 if tally.largest else _LEAP)
 
 
 def _book(tally: Tally, rate: float, duration: timedelta) -> Tally:

@@ -22,8 +22,8 @@ class Push(NamedTuple):
     value: float
 
 
-def push(store: Store, values: Iterable[Push], now: datetime) -> None:
-    """Store all the values, or none. One sent again for the same point and time replaces the first."""
+def push(store: Store, values: Iterable[Push], now: datetime) -> int:
+    """Store all the values, or none, and count those that another origin's value keeps from being used."""
     site = store.site
     by_point: dict[str, dict[datetime, float]] = defaultdict(dict)
     for pushed in values:
@@ -33,7 +33,7 @@ def push(store: Store, values: Iterable[Push], now: datetime) -> None:
     def reduce(name: str, own: pushes.Values) -> Iterator[Reading]:
         return reduce_to_slots(name, site.points[name], pd.Series(own), site.interval, Origin.PUSHED)
 
-    pushes.save(store, by_point, reduce)
+    return pushes.save(store, by_point, reduce)
 
 
 def _check(site: Site, pushed: Push, now: datetime) -> None:
@@ -41,7 +41,7 @@ def _check(site: Site, pushed: Push, now: datetime) -> None:
     if name not in site.points:
         raise BacsError(unknown("point", name, site.points))
     point = site.points[name]
-    low, high = (0, point.limits[1]) if point.kind == "counter" else point.limits
+    low, high = point.slot_limits
     if not low <= value <= high:
         raise BacsError(
             f"{name} at {format_time(time)}: {value:g} is outside the point's limits, {low:g} to {high:g}. "

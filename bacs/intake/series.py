@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-import numpy as np
 import pandas as pd
 
 from bacs.intake.polling import advance, reading_of
@@ -22,8 +21,7 @@ def reduce_to_slots(
 ) -> Iterator[Reading]:
     """The mean of a measurement, the last of a state or setpoint, the sum of a counter's increases."""
     values = values.dropna().sort_index()
-    low, high = (0, np.inf) if point.kind == "counter" else point.limits
-    slots = values.where(values.between(low, high)).groupby(pd.DatetimeIndex(values.index).floor(interval))
+    slots = values.where(values.between(*point.slot_limits)).groupby(pd.DatetimeIndex(values.index).floor(interval))
     reduced = slots.agg({"measurement": "mean", "counter": "sum"}.get(point.kind, "last"))
     shares = (slots.count() * (spacing(values, interval) / interval)).clip(upper=1)
     starts = pd.DatetimeIndex(reduced.index).to_pydatetime()

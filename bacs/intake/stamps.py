@@ -10,7 +10,7 @@ import pandas as pd
 from bacs.errors import BacsError
 from bacs.site.times import EPOCH, HORIZON
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -43,9 +43,13 @@ def _dates(cells: "pd.Series[str]", parts: pd.DataFrame, order: DateOrder | None
     named_a, named_b = (parts[key].str.isalpha() for key in "ab")
     year_first = ~named_a & (parts["a"].str.len() == 4)
     unclear = ~(year_first | named_a | named_b)
+    if not order and unclear.any() and c[unclear].max() <= 31 and a[unclear].nunique() < c[unclear].nunique():
+        refuse(cells, unclear, "may begin with its year. Pass --date-order ymd, dmy or mdy.")
     order = order or _date_order(cells[unclear], a[unclear], b[unclear])
+    year_first |= unclear & (order == "ymd")
     month_first = named_a | (unclear & (order == "mdy"))
-    year = a.where(year_first, c.where(c >= 100, c + np.where(c < 70, 2000, 1900)))
+    year = a.where(year_first, c)
+    year = year.where(year >= 100, year + np.where(year < 70, 2000, 1900))
     day = c.where(year_first, b.where(month_first, a))
     fields = pd.DataFrame({"year": year, "month": a.where(month_first, b), "day": day})
     dates = pd.to_datetime(fields, errors="coerce")

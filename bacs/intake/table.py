@@ -42,13 +42,13 @@ def read_table(path: Path) -> Table:
     rows = list(_rows(text, delimiter))
     dated = [n for n, row in enumerate(rows) if _time_column(row.cells) == time_at and len(row.cells) >= width]
     first = dated[0]
-    # A row short of some cells is data all the same, and is reported below.
-    while first and _time_column(rows[first - 1].cells) == time_at:
+    # A row with a spoilt stamp or too few cells is data all the same, and is reported below.
+    while first and _starts_like_a_date(rows[first - 1], time_at):
         first -= 1
     header = _header(rows[:first], rows[first], time_at)
     last = max(n for n in range(dated[-1], len(rows)) if n == dated[-1] or _starts_like_a_date(rows[n], time_at))
     above = [row.cells for row in rows[:first]]
-    body = [row for row in rows[first : last + 1] if row.cells not in above and not row.cells[0].startswith("#")]
+    body = [row for row in rows[first : last + 1] if row.cells not in above and not _is_comment(row, time_at)]
     for row in body:
         _check(row, header, width)
     lines = pd.Index([row.line for row in body])
@@ -92,6 +92,10 @@ def _layout(text: str) -> tuple[str, tuple[int, int]]:
 
 def _time_column(cells: Sequence[str]) -> int | None:
     return next((n for n, cell in enumerate(cells) if STAMP.fullmatch(cell)), None)
+
+
+def _is_comment(row: Row, time_at: int) -> bool:
+    return row.cells[0].startswith("#") and _time_column(row.cells) != time_at
 
 
 def _starts_like_a_date(row: Row, time_at: int) -> bool:

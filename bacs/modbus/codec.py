@@ -25,7 +25,11 @@ def decode(point: Point, words: Sequence[int]) -> Sample:
     data = _to_bytes(words, point.order)
     raw = int.from_bytes(data)
     (number,) = struct.unpack(_FORMATS[point.type], data)
-    if not math.isfinite(number) or any(raw == code % (1 << 8 * len(data)) for code in point.sentinels):
+    if (
+        not math.isfinite(number)
+        or _is_float_sentinel(point, number)
+        or any(raw == code % (1 << 8 * len(data)) for code in point.sentinels if isinstance(code, int))
+    ):
         return Sample(None, Quality.SENTINEL, f"the device sent 0x{data.hex().upper()}, which means no value")
     if point.bit is not None:
         number = raw >> point.bit & 1
@@ -55,6 +59,10 @@ def raw_words(point: Point, raw: int) -> list[int]:
     words = struct.unpack(f">{point.width}H", (raw % (1 << 16 * point.width)).to_bytes(2 * point.width))
     # Every order is its own inverse.
     return list(struct.unpack(f">{point.width}H", _to_bytes(words, point.order)))
+
+
+def _is_float_sentinel(point: Point, number: float) -> bool:
+    return "float" in point.type and any(math.isclose(number, code, rel_tol=2e-7) for code in point.sentinels)
 
 
 def _to_bytes(words: Sequence[int], order: ByteOrder) -> bytes:

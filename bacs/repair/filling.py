@@ -12,12 +12,12 @@ from bacs.errors import NotReadyError
 from bacs.nets.spread import Workers
 from bacs.repair import autoencoder
 from bacs.repair.autoencoder import Autoencoder
-from bacs.repair.gaps import REACH, fill_long, fill_short
+from bacs.repair.gaps import fill_long, fill_short
 from bacs.site.points import Point
 from bacs.site.schema import Site
 from bacs.site.times import DAY, chunks, slot_of
 from bacs.store import fills, readings
-from bacs.store.fills import Fill
+from bacs.store.fills import REACH, Fill
 from bacs.store.opening import Store
 
 LEAST_HISTORY = 3 * DAY

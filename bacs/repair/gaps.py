@@ -11,11 +11,10 @@ import pandas as pd
 from bacs.nets.network import Array
 from bacs.repair.autoencoder import Autoencoder, Rows
 from bacs.site.points import Point
-from bacs.store.fills import Fill, Method
+from bacs.store.fills import REACH, Fill, Method
 
 LONGEST_LINE = timedelta(hours=1)
-REACH = timedelta(days=3)  # from the point's nearest measurement, while other points of its group are measured
-BLIND_REACH = timedelta(hours=6)  # while hardly any are
+BLIND_REACH = timedelta(hours=6)  # in place of REACH, while hardly any other point of the group is measured
 _HARDLY_ANY = 0.2
 
 

@@ -12,16 +12,18 @@ from bacs.modbus.poller import Poller
 from bacs.models import estimates
 from bacs.models.version import active_version
 from bacs.repair import filling
-from bacs.repair.gaps import REACH
 from bacs.service.schedule import queue_due_jobs
 from bacs.site.times import HOUR, slot_of
 from bacs.store import readings, tallies
+from bacs.store.database import DatabaseError
+from bacs.store.fills import REACH
 from bacs.store.opening import Store
 from bacs.store.records import Reading
 
 logger = logging.getLogger(__name__)
 
 _LATE_DATA = HOUR  # how long a slot may wait for pushed inputs and still get its estimate
+_PATIENCE_AT_SHUTDOWN = 60.0  # s
 
 
 class Cycle:
@@ -30,21 +32,18 @@ class Cycle:
         self._poller = Poller(store.site, store.site.points)
         self._tallies = tallies.load(store)
         self._unsaved: list[Reading] = []
-        self._slot: datetime | None = None
+        self._storing = True
+        self._open_slot: datetime | None = None
+        self._processed: datetime | None = None
         unwired = [name for name in self._tallies if not store.site.points[name].device]
         tallies.forget(store, [reading_of(name, self._tallies.pop(name), store.site.interval) for name in unwired])
 
     def tick(self, now: datetime) -> None:
-        """Poll and store. At the first poll of a slot, also fill, estimate and set the setpoints."""
-        slot = slot_of(now, self._store.site.interval)
-        if _attempt("Polling", partial(self._poll, now)) and slot != self._slot:
-            self._slot = slot
-            begin_slot(self._store, slot)
+        self.poll(now)
+        self.process()
 
-    def close(self) -> None:
-        self._poller.close()
-
-    def _poll(self, now: datetime) -> None:
+    def poll(self, now: datetime) -> None:
+        """While the database is busy or down, polling goes on, and the closed slots wait in memory."""
         site = self._store.site
         for name, sample in self._poller.poll().items():
             tally = self._tallies.get(name)
@@ -53,8 +52,30 @@ class Cycle:
             )
             if closed:
                 self._unsaved.append(reading_of(name, closed, site.interval))
-        # If the database fails, the closed slots wait for the next poll.
-        tallies.save(self._store, self._tallies, self._unsaved)
+        try:
+            self._save(site.settings.poll.total_seconds() / 4)
+        except DatabaseError as error:
+            if self._storing:
+                logger.warning("Readings are held in memory until they can be stored. %s", error)
+            self._storing = False
+        else:
+            if not self._storing:
+                logger.info("The held readings are stored")
+            self._storing, self._open_slot = True, slot_of(now, site.interval)
+
+    def process(self) -> None:
+        """Once in each slot, after its first poll is stored: fill, estimate and set the setpoints."""
+        if (slot := self._open_slot) and slot != self._processed:
+            self._processed = slot
+            begin_slot(self._store, slot)
+
+    def close(self) -> None:
+        self._poller.close()
+        if not self._storing:
+            self._save(_PATIENCE_AT_SHUTDOWN)
+
+    def _save(self, patience: float) -> None:
+        tallies.save(self._store, self._tallies, self._unsaved, patience)
         self._unsaved.clear()
 
 
@@ -90,10 +111,8 @@ def record_setpoint(store: Store, zone: str, slot: datetime) -> None:
     setpoints.JOURNAL.add(store, zone, [setpoints.work_out(store, zone, slot)])
 
 
-def _attempt(step: str, run: Callable[[], None]) -> bool:
+def _attempt(step: str, run: Callable[[], None]) -> None:
     try:
         run()
     except Exception as error:
         logger.error("%s failed: %s", step, error, exc_info=not isinstance(error, BacsError))
-        return False
-    return True

@@ -51,10 +51,12 @@ class Service:
 
         def tick() -> None:
             # Without the scheduler's few milliseconds of delay, a poll at a slot's start falls exactly on it.
-            self.cycle.tick(slot_of(wall_clock(), min(poll, timedelta(seconds=1))))
+            self.cycle.poll(slot_of(wall_clock(), min(poll, timedelta(seconds=1))))
 
         with self.running_jobs() as scheduler:
             scheduler.add_job(tick, _EveryMultiple(poll), next_run_time=wall_clock())
+            # In a thread of its own, so that a slow slot delays no poll.
+            scheduler.add_job(self.cycle.process, "interval", seconds=0.5)
             yield
 
     @contextmanager

@@ -17,7 +17,7 @@ Kind = Literal["measurement", "state", "setpoint", "counter"]
 
 BIT_TABLES = ("coil", "discrete")
 LARGEST = 1e20  # above any 64-bit count; beyond it, a float is garbage in every unit
-_WIRING = {"table", "address", "type", "order", "bit", "scale", "offset", "sentinels"}
+_WIRING = {"table", "address", "type", "order", "bit", "scale", "offset"}
 
 
 class Bus(Table):
@@ -53,7 +53,7 @@ class Point(Table):
     bit: int | None = Field(None, ge=0)
     scale: float = 1.0
     offset: float = 0.0
-    sentinels: list[int] = []
+    sentinels: list[int | float] = []
     unit: Unit | None = None
     declared_kind: Kind | None = Field(None, alias="kind")
     min: float | None = None
@@ -79,6 +79,11 @@ class Point(Table):
             min(high, LARGEST) if self.max is None else self.max,
         )
 
+    @property
+    def slot_limits(self) -> tuple[float, float]:
+        """The limits of a value that stands for a slot or part of one. A counter's is its increase."""
+        return (0, self.limits[1]) if self.kind == "counter" else self.limits
+
     @model_validator(mode="after")
     def _is_wired_whole(self) -> Self:
         given = self.model_fields_set
@@ -98,7 +103,8 @@ class Point(Table):
             raise ValueError(f"A {self.type} at {self.address} runs past the last address, 65535.")
         if self.bit is not None and (self.bit >= bits or self.table in BIT_TABLES or "float" in self.type):
             raise ValueError(f"`bit` picks one of bits 0 to {bits - 1} from an integer in a register table.")
-        if any(not -(1 << bits - 1) <= sentinel < 1 << bits for sentinel in self.sentinels):
+        fit = all(isinstance(code, int) and -(1 << bits - 1) <= code < 1 << bits for code in self.sentinels)
+        if self.device and "float" not in self.type and not fit:
             raise ValueError(f"A sentinel of a {self.type} is its raw value, which must fit in {bits} bits.")
         if self.scale == 0:
             raise ValueError("A `scale` of 0 would make every value the same.")

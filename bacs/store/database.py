@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from bacs.errors import BacsError
 
-_BUSY_SECONDS = 120
+_BUSY_SECONDS = 600  # long enough for the largest import to commit
 _BATCH = 20_000
 _WRITE_LOCK = int.from_bytes(b"bacs")
 
@@ -38,14 +38,16 @@ class Database:
             ) from error
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """One transaction, the path that every write takes."""
+    def write(self, patience: float = _BUSY_SECONDS) -> Iterator[sa.Connection]:
+        """One transaction, the path that every write takes. It waits `patience` seconds for its turn."""
         with self.read() as connection, connection.begin():
             if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {round(patience * 1000)}")
                 # In WAL mode, a transaction that reads before it writes fails at once if another wrote.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 # Writers take turns here too, so that the same code is right on both.
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = {round(patience * 1000)}")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
             yield connection
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -12,9 +12,11 @@ from bacs.store import readings
 from bacs.store.database import upsert
 from bacs.store.frames import wide_frame
 from bacs.store.opening import Store
-from bacs.store.tables import autoencoders, fills
+from bacs.store.tables import autoencoders, fills, points
 
 Method = Literal["line", "autoencoder"]
+
+REACH = timedelta(days=3)  # the furthest that a fill may lie from a measurement of its point
 
 
 class Fill(NamedTuple):
@@ -49,6 +51,13 @@ def completed(store: Store, names: Sequence[str], start: datetime, end: datetime
     spreads = wide_frame(store, fills.c.spread, names, start, end).reindex(measured.index)
     gaps = measured.isna()
     return Completed(measured.mask(gaps, filled), spreads.where(gaps))
+
+
+def discard(connection: sa.Connection, start: datetime, end: datetime) -> None:
+    """Drop the fills of a range, and the autoencoders, because what they rested on has changed."""
+    every_point = fills.c.point_id.in_(sa.select(points.c.id))  # lets the primary key serve the range
+    connection.execute(fills.delete().where(every_point, fills.c.slot >= start, fills.c.slot < end))
+    connection.execute(autoencoders.delete())
 
 
 def save_autoencoders(store: Store, archives: Sequence[bytes], now: datetime) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import command
@@ -30,8 +32,12 @@ class Store(Database):
 @contextmanager
 def open_store(site: Site) -> Iterator[Store]:
     with closing(connect(site.settings.database, site.path.parent)) as database:
-        with database.write() as connection:
-            point_ids = _prepare(database, connection, site)
+        # Most often there is nothing to change, and then no need to wait for another writer.
+        with database.read() as connection:
+            point_ids = _prepared(connection, site)
+        if point_ids is None:
+            with database.write() as connection:
+                point_ids = _prepare(database, connection, site)
         yield Store(database.engine, site, point_ids)
 
 
@@ -45,27 +51,55 @@ def check_history(site: Site) -> None:
             connection.rollback()
 
 
+def _prepared(connection: sa.Connection, site: Site) -> dict[str, int] | None:
+    """The points' ids, if the database is up to date with the code and the site file."""
+    if _revision(connection) != _scripts().get_current_head() or _interval(connection) != format_duration(
+        site.interval
+    ):
+        return None
+    stored = {row.name: row for row in connection.execute(sa.select(points))}
+    if all(name in stored and _is_as_declared(stored[name], point) for name, point in site.points.items()):
+        return {name: stored[name].id for name in site.points}
+    return None
+
+
 def _prepare(database: Database, connection: sa.Connection, site: Site) -> dict[str, int]:
-    _migrate(database, connection)
+    current = _revision(connection)
+    if current and current not in {script.revision for script in _scripts().walk_revisions()}:
+        raise BacsError(f"The database {database} was written by a newer bacs. Upgrade this one.")
+    if current != _scripts().get_current_head():
+        command.upgrade(_config(connection=connection), "head")
     _register_interval(connection, site)
     return _register_points(connection, site)
 
 
-def _migrate(database: Database, connection: sa.Connection) -> None:
-    config = Config(attributes={"connection": connection})
+def _config(**attributes: sa.Connection) -> Config:
+    config = Config(attributes=attributes)
     config.set_main_option("script_location", "bacs_migrations:")
-    scripts = ScriptDirectory.from_config(config)
-    current = MigrationContext.configure(connection).get_current_revision()
-    if current and current not in {script.revision for script in scripts.walk_revisions()}:
-        raise BacsError(f"The database {database} was written by a newer bacs. Upgrade this one.")
-    if current != scripts.get_current_head():
-        command.upgrade(config, "head")
+    return config
+
+
+@cache
+def _scripts() -> ScriptDirectory:
+    return ScriptDirectory.from_config(_config())
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def _interval(connection: sa.Connection) -> str | None:
+    stored: str | None = connection.scalar(sa.select(settings.c.value).where(settings.c.key == "interval"))
+    return stored
+
+
+def _is_as_declared(row: sa.Row[*tuple[Any, ...]], point: Point) -> bool:
+    return bool(row.unit == point.unit and row.counter == (point.kind == "counter"))
 
 
 def _register_interval(connection: sa.Connection, site: Site) -> None:
     declared = format_duration(site.interval)
-    stored = connection.scalar(sa.select(settings.c.value).where(settings.c.key == "interval"))
-    if stored == declared:
+    if (stored := _interval(connection)) == declared:
         return
     if connection.scalar(sa.select(sa.exists().select_from(readings))):
         raise BacsError(
@@ -82,7 +116,7 @@ def _register_points(connection: sa.Connection, site: Site) -> dict[str, int]:
         meaning = {"unit": point.unit, "counter": point.kind == "counter"}
         if (row := stored.get(name)) is None:
             connection.execute(points.insert(), {"name": name, **meaning})
-        elif (row.unit, row.counter) != tuple(meaning.values()):
+        elif not _is_as_declared(row, point):
             if change := _change_of_meaning(row.unit, row.counter, point):
                 if connection.scalar(sa.select(sa.exists().where(readings.c.point_id == row.id))):
                     raise BacsError(

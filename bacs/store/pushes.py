@@ -15,8 +15,12 @@ from bacs.store.tables import pushes
 Values = Mapping[datetime, float]
 
 
-def save(store: Store, new: Mapping[str, Values], reduce: Callable[[str, Values], Iterable[Reading]]) -> None:
-    """Keep each point's values, and make the slots that they touch anew from all that was pushed to them."""
+def save(store: Store, new: Mapping[str, Values], reduce: Callable[[str, Values], Iterable[Reading]]) -> int:
+    """Keep each point's values, and make the slots that they touch anew from all that was pushed to them.
+
+    Gives the number of values that are not used, because their slot holds a polled or imported one.
+    """
+    unused = 0
     interval = store.site.interval
     with store.write() as connection:
         for name, values in new.items():
@@ -28,3 +32,6 @@ def save(store: Store, new: Mapping[str, Values], reduce: Callable[[str, Values]
             )
             touched = {t: v for t, v in connection.execute(query) if slot_of(t, interval) in slots}
             readings.write(store, connection, reduce(name, touched), replace="pushed")
+            taken = readings.not_pushed(connection, point_id, min(slots), max(slots))
+            unused += sum(slot_of(time, interval) in taken for time in values)
+    return unused

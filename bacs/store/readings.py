@@ -75,6 +75,11 @@ def span(store: Store, names: Iterable[str]) -> tuple[datetime, datetime] | None
     return (min(slots), max(slots) + store.site.interval) if slots else None
 
 
+def not_pushed(connection: sa.Connection, point_id: int, first: datetime, last: datetime) -> set[datetime]:
+    query = sa.select(readings.c.slot).where(readings.c.point_id == point_id, readings.c.slot.between(first, last))
+    return set(connection.scalars(query.where(readings.c.origin != Origin.PUSHED)))
+
+
 def newest(store: Store, name: str) -> Reading | None:
     columns = (readings.c[field] for field in Reading._fields[1:])
     query = sa.select(*columns).where(readings.c.point_id == store.point_ids[name])

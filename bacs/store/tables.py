@@ -75,7 +75,8 @@ tallies = sa.Table(
     sa.Column("seconds", sa.Double, nullable=False),
     sa.Column("total", sa.Double),
     sa.Column("counted", Instant),
-    sa.Column("fell_to", sa.Double),
+    sa.Column("doubted", sa.Double),
+    sa.Column("largest", sa.Double, nullable=False),
 )
 
 # Pushed values as they came, so that one slot can be fed by several requests.

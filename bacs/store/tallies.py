@@ -22,7 +22,8 @@ class Tally(NamedTuple):
     seconds: float = 0.0  # how much of the slot `value` stands for
     total: float | None = None  # a counter's last trusted total,
     counted: datetime | None = None  # when it was read,
-    fell_to: float | None = None  # and a lower total since, which may be a reset or a glitch
+    doubted: float | None = None  # a total since that fell or leapt, which may be a reset or a glitch,
+    largest: float = 0.0  # and the largest step that it has booked
 
 
 def load(store: Store) -> dict[str, Tally]:
@@ -32,10 +33,10 @@ def load(store: Store) -> dict[str, Tally]:
         return {names[row[0]]: Tally(*row[1:]) for row in connection.execute(query) if row[0] in names}
 
 
-def save(store: Store, current: Mapping[str, Tally], closed: Iterable[Reading]) -> None:
+def save(store: Store, current: Mapping[str, Tally], closed: Iterable[Reading], patience: float) -> None:
     """Store the slots that a poll closed and the ones that it opened, together."""
     rows = ({"point_id": store.point_ids[name], **tally._asdict()} for name, tally in current.items())
-    with store.write() as connection:
+    with store.write(patience) as connection:
         readings.write(store, connection, closed, replace="unpolled")
         upsert(connection, tallies, rows)
 

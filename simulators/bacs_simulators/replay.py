@@ -18,7 +18,7 @@ from bacs.modbus.codec import encode, raw_words
 from bacs.site.file import toml_key, toml_string
 from bacs.site.points import Point
 from bacs.site.schema import Site
-from bacs.site.times import parse_duration, parse_time
+from bacs.site.times import format_time, parse_duration, parse_time
 from bacs_simulators.server import Registers
 
 
@@ -66,6 +66,9 @@ class Replay:
         self._step = spacing(self._rows.iloc[:, 0], site.interval)
         self.start: datetime = self._rows.index[0].to_pydatetime()
         self.end: datetime = self._rows.index[-1].to_pydatetime() + self._step
+        if any(spell.end <= self.start or spell.start >= self.end for spell in (*outages, *bad)):
+            span = f"{format_time(self.start)} to {format_time(self.end)}"
+            raise BacsError(f"An --outage or --bad lies outside the archive, which runs from {span}.")
         self.unfed = [name for name in self._points if name not in feeds]
         self._words_of_row = lru_cache(maxsize=1)(self._encode_row)
 
@@ -90,9 +93,9 @@ class Replay:
 
 def no_value(point: Point) -> list[int] | None:
     """How a device says that it has no value: its sentinel, or NaN. With neither, it refuses the read."""
-    if point.sentinels:
-        return raw_words(point, point.sentinels[0])
-    return encode(point, math.nan) if "float" in point.type else None
+    if "float" in point.type:
+        return encode(point, math.nan)
+    return raw_words(point, int(point.sentinels[0])) if point.sentinels else None
 
 
 def _words(point: Point, value: float) -> list[int] | None:

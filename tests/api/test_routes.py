@@ -75,7 +75,8 @@ def test_pushed_readings_are_stored_all_or_none(api):
     good = reading(time="2026-01-09T10:20Z", value=0)["readings"]
     assert api.post("/readings", json={"readings": good + reading(value=900)["readings"]}).status_code == 422
     assert api.get("/readings?point=pushed").json()["items"] == []
-    assert api.post("/readings", json={"readings": good}).json() == {"accepted": 1}
+    assert api.post("/readings", json={"readings": good}).json() == {"accepted": 1, "ignored": 0}
+    assert api.post("/readings", json=reading(point="room_t")).json() == {"accepted": 0, "ignored": 1}
     (entry,) = api.get("/readings?point=pushed").json()["items"]
     assert (entry["time"], entry["value"], entry["origin"]) == ("2026-01-09T10:15:00Z", 0, "pushed")
     assert api.get("/points?offset=3").json()["items"][0]["latest"]["value"] == 0

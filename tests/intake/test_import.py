@@ -67,6 +67,8 @@ def test_a_file_as_people_save_it_gives_the_same_slots(imported, name):
         (CLEAN.replace("2026-07-13 13:30", "2026-03-29 01:30"), "line 4: '2026-03-29 01:30' does not exist"),
         (CLEAN.replace("2026-07-13 13:30", "2026-10-25 01:30"), "happens twice"),
         (CLEAN.replace("07-13 12:15", "02-30 12:15"), "line 3: '2026-02-30 12:15' is not a date"),
+        (CLEAN.replace("12:00", "1200"), "line 2"),
+        ("time,co2\n24-01-15 00:00,1\n24-01-16 00:00,2\n", "may begin with its year"),
         (CLEAN.replace("12:15", "12:1x"), "line 3"),
         (CLEAN.replace("13:30", "1x:30"), "line 4"),
         (CLEAN.replace("980.5", "98O.5"), "line 4: '98O.5' in 'co2' is not a number"),
@@ -134,7 +136,7 @@ def test_fills_are_labelled_in_an_export_and_never_come_back_as_measurements(imp
     imported(CLEAN)
     bacs("fill")
     export = bacs("export", "room_t", "--filled", "--from", "2026-07-13T11:15Z", "--to", "2026-07-13T11:45Z").out
-    assert export == "time,room_t,room_t_filled\n2026-07-13T11:15:00Z,-0.25,0\n2026-07-13T11:30:00Z,4.2,1\n"
+    assert export == "time,room_t,room_t_is_filled\n2026-07-13T11:15:00Z,-0.25,0\n2026-07-13T11:30:00Z,4.2,1\n"
     assert imported(export) == STORED
 
 
@@ -151,3 +153,16 @@ def test_both_sml2010_files_import_whole(make_site, data):
     found = rows(bacs("export", "temperature_habitacion_sensor", "day_of_week").out)
     assert (len(found), len(load_site(None).points)) == (2764 + 1373, 22)
     assert (found[0], found[2764]) == ("2012-03-13T11:45:00Z,17.8275,2", "2012-04-18T00:00:00Z,19.8,3")
+
+
+def test_sentinels_and_infinity_in_a_log_are_no_values_and_spare_the_rest_of_their_row(imported, make_site):
+    make_site('[points.kw]\nsentinels = [-9999]\n[points.gas]\nkind = "counter"\n')
+    text = "kw,time,gas\n-9999,2026-01-13 12:00,1\n#N/A,2026-01-13 12:15,2\n5,2026-01-13 12:30,inf\n"
+    assert [row[21:] for row in rows(imported(text, "--counters", "increases"))] == [",1", ",2", "5,"]
+
+
+def test_replacing_history_drops_the_fills_that_rested_on_it(imported):
+    imported(CLEAN)
+    bacs("fill")
+    imported(CLEAN.replace("-0.25", "21"), "--replace")
+    assert len(rows(bacs("export", "--filled").out)) == 3

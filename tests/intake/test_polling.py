@@ -39,11 +39,25 @@ def test_a_state_or_setpoint_is_its_last_value(keys):
         ([65000, 0, 0, 65006], [(6, 3)]),
         ([500, 7, 504, 506], [(6, 3)]),
         ([30000, 3, 5, 8, 9, 10, 11], [(3, 1), (3, 3)]),
+        ([50000, 50001, 2, 3, 50004, 50005, 50006], [(1, 1), (1, 1)]),
+        ([1000, 1001, 59999, 1003], [(3, 3)]),
         ([0, 30000, 30001, 30002], [(2, 2)]),
         ([0, 0, 0, 0], [(0, 3)]),
         ([100, 101, None, 103, None, None, None, None, 900, 901], [(3, 3), ("missing", 0), (1, 1)]),
     ],
-    ids=["plain", "wrap", "drop to 0", "long drop", "glitch", "reset", "0 at boot", "idle", "outage"],
+    ids=[
+        "plain",
+        "wrap",
+        "drop to 0",
+        "long drop",
+        "glitch",
+        "reset",
+        "long glitch",
+        "spike",
+        "0 at boot",
+        "idle",
+        "outage",
+    ],
 )
 def test_a_counter_books_only_true_consumption(totals, slots):
     assert reduced(wired(type="uint16", kind="counter"), totals) == slots

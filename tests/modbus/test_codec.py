@@ -49,6 +49,8 @@ def test_words_and_values_correspond(keys, words, value):
     [
         ({"sentinels": [0x7FFF]}, [0x7FFF], Quality.SENTINEL),
         ({"sentinels": [-32768], "scale": 0.1}, [0x8000], Quality.SENTINEL),
+        ({"type": "float32", "sentinels": [-9999]}, [0xC61C, 0x3C00], Quality.SENTINEL),
+        ({"type": "float32", "sentinels": [-999.9]}, [0xC479, 0xF99A], Quality.SENTINEL),
         ({"type": "float32"}, [0x7FC0, 0], Quality.SENTINEL),
         ({"type": "float32"}, [0x7F80, 0], Quality.SENTINEL),
         ({"type": "float32"}, [0x7F7F, 0xFFFF], Quality.OUT_OF_RANGE),

@@ -11,7 +11,6 @@ from bacs.service.dispatch import Dispatcher
 from bacs.service.running import VirtualClock, open_service
 from bacs.service.schedule import queue_due_jobs
 from bacs.store import jobs, readings, tallies, versions
-from bacs.store.database import DatabaseError
 from bacs_simulators.server import free_port
 from tests.support.peer import Peer
 from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, bus, load, point, room_history
@@ -61,17 +60,13 @@ def test_a_device_that_is_off_gives_missing_readings_and_the_rest_goes_on(make_s
     assert (stored(store, "a"), stored(store, "b")) == ([(7, "good", 1)], [(None, "missing", 0)])
 
 
-def test_slots_wait_while_the_database_fails(make_store, peer, monkeypatch):
-    def failing(*_):
-        raise DatabaseError("disk full")
-
-    store = make_store(bus(peer.port, d=1) + point("a", 0))
-    with closing(Cycle(store)) as cycle:
-        with monkeypatch.context() as patch:
-            patch.setattr(tallies, "save", failing)
-            poll(cycle, peer, range(31))
-        poll(cycle, peer, [31])
-    assert stored(store) == [(7, "good", 1), (22, "good", 1)]
+def test_polling_goes_on_while_another_writer_holds_the_database(make_store, peer, caplog):
+    store = make_store(bus(peer.port, d=1) + point("a", 0), HEAD + 'poll = "100ms"\n')
+    with closing(Cycle(store)) as cycle, store.write():
+        poll(cycle, peer, range(31))
+        assert stored(make_store(bus(peer.port, d=1) + point("a", 0), HEAD + 'poll = "100ms"\n')) == []
+    assert [value for value, _, _ in stored(store)] == [7, 22]
+    assert len(caplog.messages) == 1
 
 
 def test_the_open_slot_of_a_point_that_loses_its_device_is_kept(make_store, peer):

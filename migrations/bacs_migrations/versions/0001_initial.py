@@ -128,7 +128,8 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("total", sa.Double(), nullable=True),
         sa.Column("counted", sa.BigInteger(), nullable=True),
-        sa.Column("fell_to", sa.Double(), nullable=True),
+        sa.Column("doubted", sa.Double(), nullable=True),
+        sa.Column("largest", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["point_id"], ["points.id"], name="fk_tallies_point_id"),
         sa.PrimaryKeyConstraint("point_id", name="pk_tallies"),
     )
