@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-full test-system lint
+.PHONY: demo test test-full test-system lint bench
 .SECONDARY:
 
 demo: .venv/run.installed
@@ -22,6 +22,10 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs the public data under BACS_DATA. `make bench ONLY=speed` runs one of them.
+bench: .venv/bench.installed
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bacs needs Python 3.11 or later. Try: make PYTHON=python3.12")'

@@ -47,4 +47,5 @@ def _requires(role: Role) -> Any:
 
 AsViewer = Annotated[Call, _requires(Role.VIEWER)]
 AsJob = Annotated[Call, _requires(Role.JOB)]
+AsOperator = Annotated[Call, _requires(Role.OPERATOR)]
 AsAdmin = Annotated[Call, _requires(Role.ADMIN)]

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Path
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,6 +13,7 @@ MAX_BYTES = 10_000_000
 MAX_ROWS = 10_000
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
+Id = Annotated[int, Path(ge=1, le=2**31 - 1)]
 
 
 class Body(BaseModel):

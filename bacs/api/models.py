@@ -1,31 +1,24 @@
 """Models: their predictions, estimates and training."""
 
-from datetime import datetime
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Any
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, field_validator
 
-from bacs.api.access import AsJob, AsViewer
-from bacs.api.bodies import MAX_ROWS, Body, Number
+from bacs.api.access import AsJob, AsViewer, Call
+from bacs.api.bodies import MAX_ROWS, Body, Id, Number
 from bacs.api.paging import At, Numbered, Page, Timed
 from bacs.errors import BacsError, NotReadyError, listing, suggestion
-from bacs.models import estimates
+from bacs.models import catalogue, estimates, tracking
+from bacs.models.catalogue import Summary
 from bacs.models.estimates import Estimate, Prediction
-from bacs.models.version import Document, Training, Version, active_version, load_version
+from bacs.models.tracking import Live
+from bacs.models.version import Version, active_version
 from bacs.store import jobs
 from bacs.store.jobs import Job
-from bacs.store.opening import Store
 
 router = APIRouter(tags=["models"])
-
-Id = Annotated[int, Path(ge=1, le=2**31 - 1)]
-
-
-class Active(BaseModel):
-    version: int
-    created: datetime
-    training: Training
 
 
 class ModelReply(BaseModel):
@@ -33,7 +26,8 @@ class ModelReply(BaseModel):
     kind: str
     targets: list[str]
     inputs: list[str]
-    active: Active | None
+    active: Summary | None
+    live: Live | None
 
 
 class Rows(Body):
@@ -58,31 +52,24 @@ class Predicted(BaseModel):
     predictions: list[Prediction]
 
 
-def _describe(store: Store, name: str) -> ModelReply:
-    model = store.site.model(name)
-    try:
-        version = active_version(store, name)
-        active = Active(version=version.number, created=version.created, training=version.document.training)
-    except NotReadyError:
-        active = None
-    return ModelReply(name=name, kind=model.kind, targets=model.targets, inputs=model.inputs, active=active)
+def _describe(call: Call, name: str) -> ModelReply:
+    model = call.store.site.model(name)
+    active = live = None
+    with suppress(NotReadyError):
+        version = active_version(call.store, name)
+        active, live = catalogue.summary(call.store, name, version.number), tracking.live(call.store, version, call.now)
+    return ModelReply(name=name, kind=model.kind, targets=model.targets, inputs=model.inputs, active=active, live=live)
 
 
 @router.get("/models")
 def list_models(call: AsViewer, pages: Numbered) -> Page[ModelReply]:
-    """Every model, with its active version's scores."""
-    return pages.of(call.store.site.models, lambda name: _describe(call.store, name))
+    """Every model, with its active version's scores and live error."""
+    return pages.of(call.store.site.models, lambda name: _describe(call, name))
 
 
 @router.get("/models/{name}")
 def get_model(call: AsViewer, name: str) -> ModelReply:
-    return _describe(call.store, name)
-
-
-@router.get("/models/{name}/versions/{number}")
-def get_version(call: AsViewer, name: str, number: Id) -> Document:
-    """A version whole: its weights, scaling ranges and scores."""
-    return load_version(call.store, name, number).document
+    return _describe(call, name)
 
 
 @router.post("/models/{name}/predict")

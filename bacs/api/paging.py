@@ -18,6 +18,9 @@ Key = TypeVar("Key")
 
 MAX_PAGE = 10_000
 
+From = Annotated[str | None, Query(alias="from", description="ISO 8601; included")]
+To = Annotated[str | None, Query(alias="to", description="ISO 8601; not included")]
+
 
 class Page(BaseModel, Generic[T]):
     items: list[T]
@@ -50,8 +53,8 @@ class _Numbered(_Pages):
 class _Timed(_Pages):
     """The next page starts at a time, so slots that arrive meanwhile shift nothing."""
 
-    start: Annotated[str | None, Query(alias="from", description="ISO 8601; included")] = None
-    end: Annotated[str | None, Query(alias="to", description="ISO 8601; not included")] = None
+    start: From = None
+    end: To = None
 
     def range(self, store: Store) -> tuple[datetime, datetime]:
         return parse_range(self.start, self.end, store.site.timezone)

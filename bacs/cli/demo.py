@@ -48,7 +48,7 @@ def demo(
             room = room_site.SimulatedRoom(seed, now - _HISTORY)
             _load_history(store, room, now)
             train_autoencoder(store)
-            later = train_with_progress(store, Order("room")).version.document.training.later["operative_t"]
+            later = train_with_progress(store, Order("room")).training.later["operative_t"]
             say(f"On simulated days that it had not seen, its error was {later.model.rmse:.2f} K (RMSE).")
             token = tokens.create(store, "demo", Role.ADMIN, wall_clock())
             with modbus_servers(site, lambda: room.registers(site, wall_clock())), open_service(store) as service:

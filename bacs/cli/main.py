@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bacs.cli import demo, history, models, serve, sim, site, tokens
+from bacs.cli import demo, envelope, history, models, serve, sim, site, tokens, versions
 from bacs.cli.terminal import SITE_VARIABLE, say
 from bacs.errors import BacsError
 
@@ -16,6 +16,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for commands in (demo, site, serve, history, models):
     app.add_typer(commands.app)
 app.add_typer(tokens.app, name="token")
+app.add_typer(versions.app, name="versions")
+app.add_typer(envelope.app, name="envelope")
 app.add_typer(sim.app, name="sim")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -14,27 +14,37 @@ from bacs.cli.terminal import (
     SiteOption,
     ToOption,
     cores,
+    figure,
     print_table,
     progress_bar,
     say,
     store_at,
 )
 from bacs.errors import NotReadyError
-from bacs.site.times import DAY, chunks, format_time, parse_range, parse_time, wall_clock
+from bacs.site.times import DAY, chunks, format_time, parse_range, wall_clock
 
 if TYPE_CHECKING:
     from bacs.models.training import Order, Trained
+    from bacs.nets.trials import Trial
     from bacs.store.opening import Store
 
 app = typer.Typer()
 
 
+SinceOption = Annotated[str | None, typer.Option(metavar="TIME", help="Use only the history from this on.")]
+UntilOption = Annotated[str | None, typer.Option(metavar="TIME", help="Use only the history before this.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and history give the same result.")]
+
+
 @app.command()
 def train(
     model: ModelArgument,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Use only the history before this.")] = None,
-    protocol: Annotated[Literal["forward"], typer.Option(help="How to search.")] = "forward",
-    seed: Annotated[int, typer.Option(min=0, help="The same seed and history give the same model.")] = 0,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    protocol: Annotated[
+        Literal["forward", "interleaved", "layered"] | None, typer.Option(help="The default is the site file's.")
+    ] = None,
+    seed: SeedOption = 0,
     activate: Annotated[bool, typer.Option("--activate", help="Activate it even if it does no better.")] = False,
     as_json: JsonOption = False,
     site: SiteOption = None,
@@ -44,20 +54,23 @@ def train(
 
     with store_at(site) as store:
         store.site.model(model)
-        trained = train_with_progress(
-            store, Order(model, parse_time(until, store.site.timezone) if until else None, seed, activate)
-        )
-    training = trained.version.document.training
+        first, last = parse_range(since, until, store.site.timezone)
+        trained = train_with_progress(store, Order(model, first, last if until else None, protocol, seed, activate))
+    training = trained.training
     if as_json:
-        head = {"model": model, "version": trained.version.number, "active": trained.verdict.wins}
+        neurons = [len(layer.biases) for layer in trained.version.document.layers[:-1]]
+        head = {"model": model, "version": trained.version.number, "active": trained.verdict.wins, "neurons": neurons}
         print(json.dumps(head | training.model_dump(mode="json")))
         return
-    say(f"Scores on the slots from {format_time(training.later_start)} on, which the scored network had not seen:")
+    scores = [(name, stage, score) for stage, own in training.stages.items() for name, score in own.items()]
+    for name, later in training.later.items():
+        scores += [(name, "later", later.model), (name, "later, by a linear model", later.linear)]
     rows = [
-        [name, *(f"{x:.3g}" for x in (s.model.rmse, s.model.mae, s.linear.rmse)), f"{s.coverage:.0%}"]
-        for name, s in training.later.items()
+        [name, stage, str(s.rows), f"{s.rmse:.3g}", f"{s.mae:.3g}", figure(s.r2, ".4f"), figure(s.max_are, ".2%")]
+        for name, stage, s in scores
     ]
-    print_table(["target", "RMSE", "MAE", "linear model's RMSE", "inside the 90% interval"], rows)
+    print_table(["target", "rows", "slots", "RMSE", "MAE", "R2", "MaxARE"], rows)
+    say(f"The later rows, from {format_time(training.later_start)} on, show what to expect in use.")
 
 
 def train_with_progress(store: "Store", order: "Order") -> "Trained":
@@ -66,9 +79,50 @@ def train_with_progress(store: "Store", order: "Order") -> "Trained":
 
     with progress_bar(f"Training {order.model}") as progress:
         trained = training.train(store, order, wall_clock(), Workers(cores(), progress))
-    for message in (*trained.version.document.training.notes, trained):
-        say(message)
+    say(trained)
     return trained
+
+
+@app.command()
+def trainers(
+    model: ModelArgument,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    neurons: Annotated[int, typer.Option(min=1, max=50, help="Of the one hidden layer.")] = 20,
+    epochs: Annotated[int, typer.Option(min=1, max=100_000, help="At most.")] = 100,
+    starts: Annotated[int, typer.Option(min=1, max=50, help="Random starts, the same for every trainer.")] = 3,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+) -> None:
+    """Compare the training algorithms on a model's history, as paper 3 does. It saves no version."""
+    from statistics import median
+
+    from bacs.models.history import training_history
+    from bacs.nets.layered import compare_trainers
+    from bacs.nets.spread import Workers
+
+    with store_at(site) as store:
+        history = training_history(store, model, *parse_range(since, until, store.site.timezone))
+    with progress_bar("Training") as progress:
+        found = compare_trainers(
+            history.cases(history.varying), neurons, epochs, starts, seed, Workers(cores(), progress)
+        )
+    measures: dict[str, Callable[[Trial], float]] = {
+        "r": lambda trial: trial.scaled["prediction"].r or 0,
+        "mse": lambda trial: trial.scaled["prediction"].rmse ** 2,
+        "mae": lambda trial: trial.scaled["prediction"].mae,
+        "epochs": lambda trial: trial.fit.epochs,
+        "seconds": lambda trial: trial.seconds,
+    }
+    table = {name: {key: median(map(of, trials)) for key, of in measures.items()} for name, trials in found.items()}
+    if as_json:
+        print(json.dumps(table))
+        return
+    print_table(["trainer", *measures], [[name, *(f"{x:.4g}" for x in row.values())] for name, row in table.items()])
+    say(
+        f"Medians of {starts} starts, on scaled values of the rows that the Latin hypercube split keeps for prediction."
+    )
 
 
 @app.command()

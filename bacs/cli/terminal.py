@@ -36,6 +36,10 @@ def say(message: object) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def figure(value: float | None, form: str) -> str:
+    return "n/a" if value is None else format(value, form)
+
+
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     for row in (headings, *rows):

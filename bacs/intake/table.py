@@ -1,29 +1,21 @@
 """Finding the table in a text file: its delimiter, its header, its time column and its rows."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from bacs.errors import BacsError
+from bacs.intake.sheets import DELIMITERS, Row, text_rows
 from bacs.intake.stamps import STAMP, TIME, refuse
 from bacs.site.text import read_text
 from bacs.site.units import is_unit
 
 MAX_MEGABYTES = 200
-_DELIMITERS = "\t;|, "
 _SAMPLE = 300  # rows that show the layout
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +31,7 @@ class Table:
 def read_table(path: Path) -> Table:
     text = read_text(path, MAX_MEGABYTES)
     delimiter, (time_at, width) = _layout(text)
-    rows = list(_rows(text, delimiter))
+    rows = list(text_rows(text, delimiter))
     dated = [n for n, row in enumerate(rows) if _time_column(row.cells) == time_at and len(row.cells) >= width]
     first = dated[0]
     # A row with a spoilt stamp or too few cells is data all the same, and is reported below.
@@ -60,23 +52,13 @@ def read_table(path: Path) -> Table:
     return Table(stamps, [(header[n], cells[n]) for n in cells], delimiter, [row.line for row in rows[last + 1 :]])
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything, with white space tidied."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    try:
-        for cells in reader:
-            tidy = [" ".join(cell.split()) for cell in cells]
-            if any(tidy):
-                yield Row(reader.line_num, [cell for cell in tidy if cell] if delimiter == " " else tidy)
-    except csv.Error as error:
-        raise BacsError(f"line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
-
-
 def _layout(text: str) -> tuple[str, tuple[int, int]]:
     """The delimiter that sets the most stamps apart, with their column and the usual number of cells."""
     found = []
-    for delimiter in _DELIMITERS:
-        rows = [row.cells for row in islice(_rows(text[:1_000_000], delimiter), _SAMPLE)] if delimiter in text else []
+    for delimiter in DELIMITERS:
+        rows = (
+            [row.cells for row in islice(text_rows(text[:1_000_000], delimiter), _SAMPLE)] if delimiter in text else []
+        )
         shapes = [(at, len(row)) for row in rows if len(row) > 1 and (at := _time_column(row)) is not None]
         if shapes:
             usual = max(sorted(shapes), key=shapes.count)

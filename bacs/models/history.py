@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from bacs.errors import NotReadyError, listing
 from bacs.nets.descent import Cases
 from bacs.site.calendar import CALENDAR
-from bacs.site.times import DAY, EPOCH, format_time
+from bacs.site.times import DAY, format_time
 from bacs.store import fills, readings
 from bacs.store.fills import Completed
 from bacs.store.opening import Store
@@ -31,6 +32,14 @@ class History:
     @property
     def times(self) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(self.inputs.index)
+
+    @property
+    def varying(self) -> list[str]:
+        return [str(name) for name in self.inputs if name not in self.constant]
+
+    @cached_property
+    def constant(self) -> list[str]:
+        return [str(name) for name in self.inputs if self.inputs[name].min() == self.inputs[name].max()]
 
     def cases(self, names: Sequence[str]) -> Cases:
         # A worker gets a row-major copy. The same layout here keeps its sums, and so its model, the same.
@@ -55,9 +64,16 @@ def input_rows(store: Store, model: str, start: datetime, end: datetime, open_sl
     return Completed(pd.DataFrame(values, times), completed.spreads.reindex(columns=declared.inputs))
 
 
-def training_history(store: Store, model: str, until: datetime) -> History:
-    targets = readings.measured(store, store.site.model(model).targets, EPOCH, until)
-    inputs = input_rows(store, model, EPOCH, until)
+def measured_rows(store: Store, model: str, inputs: Sequence[str], start: datetime, end: datetime) -> pd.DataFrame:
+    """The slots in which these inputs and all the model's targets were measured."""
+    found = input_rows(store, model, start, end)
+    targets = readings.measured(store, store.site.models[model].targets, start, end)
+    return found.values.mask(found.filled)[list(dict.fromkeys(inputs))].join(targets, how="inner").dropna()
+
+
+def training_history(store: Store, model: str, since: datetime, until: datetime) -> History:
+    targets = readings.measured(store, store.site.model(model).targets, since, until)
+    inputs = input_rows(store, model, since, until)
     rows = pd.concat([inputs.values, targets], axis="columns", sort=True)
     whole = rows.dropna()
     was_filled = inputs.filled.any(axis="columns").reindex(whole.index)
@@ -72,4 +88,15 @@ def training_history(store: Store, model: str, until: datetime) -> History:
             f"Slots with a value: {listing((f'{name} {count}' for name, count in counts.items()), 4)}. "
             "Load more with `bacs import`, close gaps with `bacs fill`, or drop an input that has few."
         )
-    return History(whole[inputs.values.columns], whole[targets.columns], int(was_filled.sum()))
+    history = History(whole[inputs.values.columns], whole[targets.columns], int(was_filled.sum()))
+    if flat := [name for name in history.targets if history.targets[name].nunique() == 1]:
+        raise NotReadyError(
+            f"Target {listing(flat)} is constant over the whole history, so {model!r} has nothing to learn. "
+            "Check the sensor and its address with `bacs read`."
+        )
+    if not history.varying:
+        raise NotReadyError(
+            f"Every input of {model!r} is constant over the whole history: {listing(history.inputs)}. "
+            "Check those points with `bacs read`, or add an input that varies."
+        )
+    return history

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from bacs.models.version import Document
 from bacs.nets.network import Array
 
-LEVEL = 0.9
-_DEVIATIONS = 1.645  # of a normal error, at that level
+# The future strays a little further than the past did, so 90% of it takes this share of past errors.
+_QUANTILE = 0.92
+_DEVIATIONS = 1.645  # of a normal error, for 90%
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +23,22 @@ class Predictions:
 def predict(document: Document, inputs: Array, spreads: Array | None = None) -> Predictions:
     """`spreads` holds the standard deviation of each filled input, and 0 for a measured one."""
     equation = document.equation
-    low, high = equation.inputs.low, equation.inputs.high
+    values, low, high = equation(inputs), equation.inputs.low, equation.inputs.high
     beyond = np.maximum(np.maximum(low - inputs, inputs - high), 0) / (high - low)
     half_widths = np.outer(widening(beyond), [target.half_width for target in document.targets])
-    if spreads is not None and spreads.any():
-        for target in range(len(document.targets)):
-            from_fills = np.linalg.norm(equation.slopes(inputs, target) * spreads, axis=1)
-            half_widths[:, target] = np.hypot(half_widths[:, target], _DEVIATIONS * from_fills)
-    return Predictions(equation(inputs), half_widths, beyond > 0)
+    if spreads is not None:
+        for column in np.flatnonzero(spreads.any(axis=0)):
+            nudge = _DEVIATIONS * spreads * (np.arange(len(low)) == column)
+            moved = np.maximum(*(np.abs(equation(inputs + sign * nudge) - values) for sign in (1, -1)))
+            half_widths = np.hypot(half_widths, moved)
+    return Predictions(values, half_widths, beyond > 0)
 
 
 def widening(beyond: Array) -> Array:
     """Nothing was learnt outside the training range. `beyond` is how far out each input lies, in its ranges."""
-    return np.asarray(1 + 2 * np.linalg.norm(beyond, axis=1))
+    return np.asarray(1 + np.linalg.norm(beyond, axis=1))
 
 
 def calibrated_half_width(errors: Array) -> Array:
     """For each column of errors on unseen cases."""
-    return np.asarray(np.quantile(np.abs(errors), LEVEL, axis=0, method="higher"))
+    return np.asarray(np.quantile(np.abs(errors), _QUANTILE, axis=0, method="higher"))

@@ -1,6 +1,6 @@
 """Whether a newly trained version should replace the active one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from bacs.models.version import active_version
 from bacs.nets.descent import Cases
 from bacs.nets.network import Array
 from bacs.site.times import DAY, format_time
+from bacs.store import versions
 from bacs.store.opening import Store
 
 SHORTEST_TRIAL = DAY / 2
@@ -23,12 +24,7 @@ class Verdict:
 
 
 def judge(
-    store: Store,
-    model: str,
-    history: History,
-    names: Sequence[str],
-    chosen_on: int,
-    fit: Callable[[Cases], Callable[[Array], Array]],
+    store: Store, model: str, history: History, chosen_on: int, fit: Callable[[Cases], Callable[[Array], Array]]
 ) -> Verdict:
     """Try both on recent rows that neither has seen. The candidate's settings rest on the first `chosen_on` rows.
 
@@ -38,13 +34,13 @@ def judge(
     try:
         active = active_version(store, model)
     except NotReadyError:
-        return Verdict(True, "the model had no usable version")
+        return Verdict(True, "no other was usable" if versions.created(store, model) else "it is the first")
     times = history.times
-    unseen = int(times.searchsorted(active.document.training.end))
+    unseen = int(times.searchsorted(active.document.seen_until))
     start = max(chosen_on, (unseen + len(times)) // 2)
     if start >= len(times) or times[-1] - times[start] + store.site.interval < SHORTEST_TRIAL:
         return Verdict(False, f"there is under a day of data that version {active.number} has not seen, to compare on")
-    cases = history.cases(names)
+    cases = history.cases(history.varying)
     trial = cases.take(slice(start, None))
     new = fit(cases.take(slice(start)))(trial.inputs)
     old = active.document.equation(history.cases([v.name for v in active.document.inputs]).inputs[start:])

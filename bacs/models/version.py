@@ -1,18 +1,20 @@
 """A version of a model: a JSON document that holds its equation and how it came to be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from bacs.errors import NotReadyError, listing
 from bacs.nets.metrics import Score
 from bacs.nets.network import Activation, Network
 from bacs.nets.scaling import SYMMETRIC, Equation, MinMax, Span
 from bacs.site.schema import Site
+from bacs.site.times import EPOCH
 from bacs.site.units import same_unit
 from bacs.store import versions
 from bacs.store.opening import Store
@@ -29,9 +31,14 @@ class Variable(Part):
     low: float = Field(description="The lowest value in training")
     high: float = Field(description="The highest value in training")
 
+    @staticmethod
+    def of(site: Site, name: str, low: float, high: float) -> "Variable":
+        point = site.points.get(name)
+        return Variable(name=name, unit=point and point.unit, calendar=not point, low=low, high=high)
+
 
 class Target(Variable):
-    half_width: float = Field(ge=0, description="Of the 90% interval, for measured inputs inside the training range")
+    half_width: float = Field(0, ge=0, description="Of the 90% interval, for measured inputs inside the training range")
 
 
 class Layer(Part):
@@ -45,16 +52,17 @@ class Later(Part):
 
     model: Score
     linear: Score
-    coverage: float = Field(description="The share of values inside the 90% interval")
+    coverage: float | None = Field(description="The share inside a 90% interval calibrated on earlier rows alone")
 
 
 class Training(Part):
     protocol: str
     seed: int
-    start: datetime
-    end: datetime
+    start: AwareDatetime
+    end: AwareDatetime
     rows: int
-    later_start: datetime
+    stages: dict[str, dict[str, Score]] = Field(description="Of a paper's own split: for each stage, each target")
+    later_start: AwareDatetime
     later: dict[str, Later]
     notes: list[str] = []
 
@@ -66,17 +74,38 @@ class Document(Part):
     targets: list[Target]
     scaled_to: Span = SYMMETRIC
     layers: list[Layer]
-    training: Training
+    training: Training | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        width = len(self.inputs)
+        for number, layer in enumerate(self.layers, 1):
+            if {len(row) for row in layer.weights} != {width} or len(layer.weights) != len(layer.biases):
+                raise ValueError(
+                    f"W{number} needs {width} columns, and a row for each of its {len(layer.biases)} biases"
+                )
+            if (layer.activation == "linear") != (number == len(self.layers)):
+                raise ValueError("the last layer, and no other, must be linear")
+            width = len(layer.biases)
+        if not (self.inputs and self.layers) or width != len(self.targets):
+            raise ValueError(f"the last layer has {width} neurons for {len(self.targets)} targets")
+        if flat := [v.name for v in (*self.inputs, *self.targets) if v.low >= v.high]:
+            raise ValueError(f"the range of {listing(flat)} is empty. Leave a constant input out")
+        if self.scaled_to[0] >= self.scaled_to[1] or len({v.name for v in self.inputs}) < len(self.inputs):
+            raise ValueError("`scaled_to` must rise, and each input must have a name of its own")
+        return self
+
+    @property
+    def seen_until(self) -> datetime:
+        return self.training.end if self.training else EPOCH
 
     @cached_property
     def equation(self) -> Equation:
-        layers = tuple(np.column_stack([layer.weights, layer.biases]) for layer in self.layers)
-        activations = tuple(layer.activation for layer in self.layers if layer.activation != "linear")
         inputs, targets = (
             MinMax(np.array([v.low for v in side]), np.array([v.high for v in side]), self.scaled_to)
             for side in (self.inputs, self.targets)
         )
-        return Equation(inputs, Network(layers, activations), targets)
+        return Equation(inputs, network_of(self.layers), targets)
 
     def misfit(self, site: Site, model: str) -> str | None:
         """Why the site file no longer suits this version, if it does not."""
@@ -84,7 +113,7 @@ class Document(Part):
         if [target.name for target in self.targets] != declared.targets:
             return f"it estimates {listing(target.name for target in self.targets)}, not the declared targets"
         if extra := [variable.name for variable in self.inputs if variable.name not in declared.inputs]:
-            return f"it needs {listing(extra)}, no longer among the declared inputs"
+            return f"it needs {listing(extra)}, not among the declared inputs"
         for variable in (*self.inputs, *self.targets):
             point = site.points.get(variable.name)
             if variable.calendar != (point is None):
@@ -92,6 +121,11 @@ class Document(Part):
             if point and variable.unit and not same_unit(variable.unit, point.unit or ""):
                 return f"it takes {variable.name} in {variable.unit}"
         return None
+
+
+def network_of(layers: Sequence[Layer]) -> Network:
+    matrices = tuple(np.column_stack([layer.weights, layer.biases]) for layer in layers)
+    return Network(matrices, tuple(layer.activation for layer in layers if layer.activation != "linear"))
 
 
 def layers_of(network: Network) -> list[Layer]:
@@ -110,18 +144,26 @@ class Version:
     document: Document
 
 
-@lru_cache(maxsize=256)  # a version never changes
+@lru_cache(maxsize=64)  # a version never changes
 def load_version(store: Store, model: str, number: int) -> Version:
     stored = versions.get(store, model, number)
     return Version(model, number, stored.created, Document.model_validate_json(stored.document))
 
 
-def active_version(store: Store, model: str) -> Version:
+def usable_version(store: Store, model: str, number: int) -> Version:
     store.site.model(model)
-    cure = f"Train it with `bacs train {model}`, or POST to /api/v1/models/{model}/train."
-    if (number := versions.active_number(store, model)) is None:
-        raise NotReadyError(f"Model {model!r} has no version yet. {cure}")
     version = load_version(store, model, number)
     if misfit := version.document.misfit(store.site, model):
-        raise NotReadyError(f"Version {number} of {model!r} does not suit the site file: {misfit}. {cure}")
+        raise NotReadyError(f"Version {number} of {model!r} does not suit the site file: {misfit}. {_cure(model)}")
     return version
+
+
+def active_version(store: Store, model: str) -> Version:
+    store.site.model(model)
+    if (number := versions.active_number(store, model)) is None:
+        raise NotReadyError(f"Model {model!r} has no version yet. {_cure(model)}")
+    return usable_version(store, model, number)
+
+
+def _cure(model: str) -> str:
+    return f"Train it with `bacs train {model}`, or POST to /api/v1/models/{model}/train."

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise, product
 
 import numpy as np
 from scipy.optimize import nnls
 
 from bacs.nets.candidates import CANDIDATES, Candidate, Net
-from bacs.nets.descent import Cases
+from bacs.nets.descent import Cases, Fit, Stops
 from bacs.nets.ensemble import side_by_side, weighted_sum
+from bacs.nets.levenberg import LevenbergMarquardt
 from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array, Network
+from bacs.nets.scaling import SYMMETRIC
 from bacs.nets.spread import Workers
+from bacs.nets.trials import Bench, Structure
 
-_ORIGINS = np.linspace(0.4, 1, 7)  # each fold fits up to one of these shares of the rows, and is scored to the next
+_ORIGINS = np.linspace(0.4, 1, 7)  # as shares of the rows
 _TRIAL_MEMBERS, _FINAL_MEMBERS = 2, 4  # random starts that are averaged for a net
 _SHRINKAGE = 0.03  # towards sharing the blend out
 _LEAST_SHARE = 0.02
@@ -23,46 +26,68 @@ _LEAST_SHARE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """What the search chose."""
+    """Each candidate's errors on rows later than it was fitted to, and the shares that follow from them."""
 
-    shares: Array  # a row a target, a column a candidate
-    candidate_rmse: Array  # likewise
-    errors: Array  # of the blend over the folds: a row a case, a column a target
+    folds: list[Array]  # for each fold: by target, case and candidate
     seed: int
+
+    @cached_property
+    def shares(self) -> Array:
+        """A row a target, a column a candidate."""
+        return np.array([_shares(by_fold) for by_fold in zip(*self.folds, strict=True)])
+
+    @property
+    def errors(self) -> Array:
+        """Of the blend over the folds: a row a case, a column a target."""
+        return np.asarray(np.einsum("trc,tc->rt", np.concatenate(self.folds, axis=1), self.shares))
+
+    @property
+    def fold_rmse(self) -> Array:
+        """By fold, target and candidate, against the fold's best."""
+        rmse: Array = np.array([np.sqrt(np.mean(fold**2, axis=1)) + 1e-12 for fold in self.folds])
+        return np.asarray(rmse / rmse.min(axis=2, keepdims=True))
+
+    def with_folds(self, cases: Cases, origins: Sequence[int], workers: Workers) -> "Blend":
+        """Each new fold fits up to one of the origins, and is scored as far as the next."""
+        targets = range(cases.targets.shape[1])
+        trials = product(pairwise(origins), targets, enumerate(CANDIDATES))
+        tasks = (
+            partial(_later_errors, candidate, cases.take(slice(end)), target, start, (self.seed, target, start, n))
+            for (start, end), target, (n, candidate) in trials
+        )
+        results = iter(workers.run(tasks))
+        new = [np.array([np.column_stack([next(results) for _ in CANDIDATES]) for _ in targets]) for _ in origins[1:]]
+        return Blend([*self.folds, *new], self.seed)
+
+    def refit(self, cases: Cases, chosen_on: int, workers: Workers) -> Network:
+        """On a history that has grown beyond the rows that it was chosen on. The shares are fitted again too."""
+        origins = np.linspace(chosen_on, len(cases.inputs), 3).round().astype(int).tolist()
+        return self.with_folds(cases, origins, workers.part(0, 0.6)).fit(cases, workers.part(0.6, 1))
 
     def fit(self, cases: Cases, workers: Workers) -> Network:
         """One network of Eq. 15's form, in the cases' own units."""
-        chosen = [(int(target), CANDIDATES[n], self.shares[target, n]) for target, n in np.argwhere(self.shares)]
         members = [
-            (target, share / count, partial(_fit, candidate, cases, target, (self.seed, target, n, member)))
-            for n, (target, candidate, share) in enumerate(chosen)
-            for count in [_members(candidate, _FINAL_MEMBERS)]
+            (target, share / count, partial(_fit, CANDIDATES[n], cases, target, (self.seed, target, n, member)))
+            for (target, n), share in np.ndenumerate(self.shares)
+            for count in [_members(CANDIDATES[n], _FINAL_MEMBERS) * bool(share)]
             for member in range(count)
         ]
         networks = workers.run(task for _, _, task in members)
-        return side_by_side(
-            [
-                weighted_sum(networks, [share * (of == target) for of, share, _ in members])
-                for target in range(len(self.shares))
-            ]
-        )
+        by_target = ([share * (of == target) for of, share, _ in members] for target in range(len(self.shares)))
+        return side_by_side([weighted_sum(networks, shares) for shares in by_target])
 
 
 def choose(cases: Cases, seed: int, workers: Workers) -> Blend:
     """`cases` are in order of time."""
-    folds = list(pairwise((_ORIGINS * len(cases.inputs)).round().astype(int)))
-    targets = range(cases.targets.shape[1])
-    trials = product(targets, folds, enumerate(CANDIDATES))
-    results = iter(
-        workers.run(
-            partial(_later_errors, candidate, cases.take(slice(end)), target, start, (seed, target, start, n))
-            for target, (start, end), (n, candidate) in trials
-        )
-    )
-    errors = [[np.column_stack([next(results) for _ in CANDIDATES]) for _ in folds] for _ in targets]
-    shares = np.array([_shares(by_fold) for by_fold in errors])
-    pooled = np.array([np.vstack(by_fold) for by_fold in errors])
-    return Blend(shares, np.sqrt(np.mean(pooled**2, axis=1)), np.einsum("trc,tc->rt", pooled, shares), seed)
+    return Blend([], seed).with_folds(cases, (_ORIGINS * len(cases.inputs)).round().astype(int).tolist(), workers)
+
+
+def learning_curve(cases: Cases, seed: int) -> Fit:
+    """The blend's nets stop by their decay, not by validation. This one shows what later rows make of such a net."""
+    rows = np.linspace(0, len(cases.inputs) - 1, min(len(cases.inputs), 4000)).astype(np.intp)
+    split = dict(zip(("training", "validation"), np.split(rows, [round(_ORIGINS[-2] * len(rows))]), strict=True))
+    bench = Bench.of(cases, split, SYMMETRIC, Stops(epochs=40, validation_failures=40))
+    return bench.trial(Structure((12,)), LevenbergMarquardt(decay=1e-4 * len(rows), mu=1), [seed]).fit
 
 
 def _members(candidate: Candidate, count: int) -> int:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotrs, strtri
+from scipy.linalg.blas import strsv
+from scipy.linalg.lapack import spotrf, strtri
 
 from bacs.nets.curvature import Curvature
 from bacs.nets.descent import Position, Problem, Step
@@ -24,20 +25,22 @@ class LevenbergMarquardt:
         curvature = Curvature(problem.signal)
         mu, decay = self.mu, self.decay
         # With nearly as many weights as cases, the same step, Jᵀ·(JJᵀ + mu·I)⁻¹·e, comes cheaper.
-        outputs, cases = position.errors.shape
-        by_case = outputs == 1 and not (decay or self.bayesian) and len(position.weights) > 0.85 * cases
+        plain = not (decay or self.bayesian)
+        by_case = plain and len(position.network.layers) > 1 and len(position.weights) > 0.7 * position.errors.size
+        size = position.errors.size if by_case else len(position.weights)
+        factor = np.empty((size, size), np.float32, order="F")
         while True:
             downhill = position.downhill(decay)
             yield Step(position, downhill)
             matrix = curvature.of_cases(position) if by_case else curvature.of_weights(position)
             if self.bayesian:
-                decay = _evidence_decay(matrix, position, decay)
+                decay = _evidence_decay(matrix, factor, position, decay)
                 downhill = position.downhill(decay)
             while True:
-                if (factor := _cholesky(matrix, decay + mu)) is not None:
-                    step = spotrs(factor, position.errors[0] if by_case else downhill, lower=True)[0]
+                if _factorise(matrix, decay + mu, factor):
+                    step = _solve(factor, position.errors.ravel() if by_case else downhill)
                     if by_case:
-                        step = position.network.pull_back(position.signals, step[None])
+                        step = position.network.pull_back(position.signals, step.reshape(position.errors.shape))
                     if (trial := problem.at(position.weights + step)).cost(decay) < position.cost(decay):
                         break
                 if (mu := mu * 10) > self.mu_max:
@@ -45,18 +48,22 @@ class LevenbergMarquardt:
             position, mu = trial, max(mu / 10, 1e-20)
 
 
-def _cholesky(matrix: Array, damping: float) -> Array | None:
-    """None if the matrix is too near singular for so little damping."""
-    damped = matrix.copy()
-    damped.flat[:: len(matrix) + 1] += damping
-    factor, failed = spotrf(damped.T, lower=True, overwrite_a=True, clean=False)
-    return None if failed else np.asarray(factor)
+def _factorise(matrix: Array, damping: float, factor: Array) -> bool:
+    """Put the Cholesky factor into `factor`. False if the matrix is too near singular for so little damping."""
+    factor.T[:] = matrix
+    factor.T.flat[:: len(matrix) + 1] += damping
+    return not spotrf(factor, lower=True, overwrite_a=True, clean=False)[1]
 
 
-def _evidence_decay(matrix: Array, position: Position, decay: float) -> float:
+def _solve(factor: Array, right: Array) -> Array:
+    # For one right-hand side this is several times quicker than LAPACK's potrs.
+    return np.asarray(strsv(factor, strsv(factor, right, lower=1), lower=1, trans=1))
+
+
+def _evidence_decay(matrix: Array, factor: Array, position: Position, decay: float) -> float:
     """MacKay's update. The decay is alpha/beta, with alpha = gamma/(2·Ew) and beta = (N - gamma)/(2·Ed)."""
     decay = max(decay, 1e-6)
-    while (factor := _cholesky(matrix, decay)) is None:
+    while not _factorise(matrix, decay, factor):
         if (decay := decay * 10) > 1e10:
             return decay
     inverse = np.tril(strtri(factor, lower=True, overwrite_c=True)[0])

@@ -54,13 +54,8 @@ class Network:
 
     def jacobian(self, signals: Sequence[Array], output: int) -> Array:
         """The derivative of one output by each weight: a row a weight, a column a case."""
-        pairs = zip(self.sensitivities(signals, _unit_seed(signals, output)), signals, strict=False)
+        pairs = zip(self.sensitivities(signals, unit_seed(signals, output)), signals, strict=False)
         return np.concatenate([(delta[:, None] * signal).reshape(-1, signal.shape[1]) for delta, signal in pairs])
-
-    def slopes(self, inputs: Array, output: int) -> Array:
-        """The derivative of one output by each input, a row a case."""
-        signals = self.signals(as_signal(inputs))
-        return self.sensitivities(signals, _unit_seed(signals, output))[0].T @ self.layers[0][:, :-1]
 
     @property
     def weights(self) -> Array:
@@ -90,7 +85,7 @@ def as_signal(inputs: Array) -> Array:
     return signal
 
 
-def _unit_seed(signals: Sequence[Array], output: int) -> Array:
+def unit_seed(signals: Sequence[Array], output: int) -> Array:
     seed = np.zeros_like(signals[-1])
     seed[output] = 1
     return seed

@@ -55,10 +55,13 @@ class Equation:
         scaled = network.after(1 / inputs.factor, -inputs.shift / inputs.factor).before(targets.factor, targets.shift)
         return cls(inputs, scaled, targets)
 
+    @property
+    def unscaled(self) -> Network:
+        """The same function, as a network that works in the points' own units."""
+        inputs, targets = self.inputs, self.targets
+        return self.network.after(inputs.factor, inputs.shift).before(
+            1 / targets.factor, -targets.shift / targets.factor
+        )
+
     def __call__(self, rows: Array) -> Array:
         return self.targets.denorm(self.network(self.inputs.norm(rows)))
-
-    def slopes(self, rows: Array, target: int) -> Array:
-        """The change of one target per unit of each input, a row a case."""
-        scale: Array = self.inputs.factor / self.targets.factor[target]
-        return self.network.slopes(self.inputs.norm(rows), target) * scale

@@ -4,14 +4,18 @@ It goes by the age of the last training, not by the time of day, so neither a re
 skip a run or double one.
 """
 
+import logging
 from datetime import datetime, timedelta
 
 from bacs.errors import NotReadyError
+from bacs.models import tracking
 from bacs.models.version import active_version
 from bacs.repair import filling
 from bacs.site.times import DAY
 from bacs.store import fills, jobs, readings, versions
 from bacs.store.opening import Store
+
+logger = logging.getLogger(__name__)
 
 RETRY = DAY / 4
 
@@ -26,20 +30,34 @@ def queue_due_jobs(store: Store, now: datetime) -> None:
         _queue_if_due(store, "fill", None, fills.autoencoders_created(store), filling.RETRAIN, now)
     for name, model in site.models.items():
         if model.retrain:
-            _queue_if_due(store, "train", name, _last_trained(store, name), model.retrain, now)
+            _queue_training(store, name, model.retrain, now)
 
 
-def _last_trained(store: Store, model: str) -> datetime | None:
+def _queue_training(store: Store, model: str, period: timedelta, now: datetime) -> None:
     try:
-        active_version(store, model)
+        drift = tracking.live(store, active_version(store, model), now).drift
     except NotReadyError:
-        return None
-    return versions.last_created(store, model)
+        _queue_if_due(store, "train", model, None, period, now)
+        return
+    trained = max(versions.created(store, model).values())
+    if _queue_if_due(store, "train", model, trained, period, now) or not drift:
+        return
+    if _queue_if_due(store, "train", model, trained, DAY, now, "drift"):
+        logger.warning(
+            "Model %s has drifted: under half of its measurements lie inside the interval. Retraining", model
+        )
 
 
 def _queue_if_due(
-    store: Store, kind: jobs.Kind, model: str | None, trained: datetime | None, period: timedelta, now: datetime
-) -> None:
+    store: Store,
+    kind: jobs.Kind,
+    model: str | None,
+    trained: datetime | None,
+    period: timedelta,
+    now: datetime,
+    cause: str = "schedule",
+) -> bool:
     tried = jobs.last(store, kind, model)
-    if (trained is None or now - trained >= period) and (tried is None or now - tried.created >= min(RETRY, period)):
-        jobs.enqueue(store, kind, model, "schedule", now)
+    if due := (not trained or now - trained >= period) and (not tried or now - tried.created >= min(RETRY, period)):
+        jobs.enqueue(store, kind, model, cause, now)
+    return due

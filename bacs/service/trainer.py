@@ -30,10 +30,7 @@ def run(store: Store, job: Job) -> None:
     try:
         if job.model:
             trained = train(store, Order(job.model), job.created, workers)
-            version, message = (
-                trained.version.number,
-                " ".join([str(trained), *trained.version.document.training.notes]),
-            )
+            version, message = trained.version.number, str(trained)
         else:
             counts = filling.fill_history(store, filling.retrain(store, job.created, workers), job.created)
             version, message = None, f"Trained the autoencoder and filled {counts.total()} values."

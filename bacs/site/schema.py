@@ -15,6 +15,7 @@ from bacs.site.times import HOUR, parse_timezone
 from bacs.site.zones import Zone
 
 T = TypeVar("T")
+Protocol = Literal["forward", "interleaved", "layered"]
 
 
 class Settings(Table):
@@ -42,6 +43,7 @@ class Model(Table):
     kind: Literal["estimator"] = "estimator"
     targets: list[str] = Field(min_length=1, max_length=10)
     inputs: list[str] = Field(min_length=1, max_length=100)
+    protocol: Protocol = "forward"
     retrain: Duration | None = timedelta(days=7)
 
     @field_validator("retrain", mode="before")

@@ -20,7 +20,7 @@ class Job(BaseModel, frozen=True, from_attributes=True):
     id: int
     kind: Kind
     model: str | None
-    requested_by: str = Field(description="A token's name, or `schedule`")
+    requested_by: str = Field(description="A token's name, `schedule` or `drift`")
     state: State
     progress: float = Field(description="From 0 to 1")
     created: datetime

@@ -115,6 +115,7 @@ versions = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("created", Instant, nullable=False),
     sa.Column("document", sa.Text, nullable=False),
+    sa.Column("evidence", sa.Text, nullable=False),
 )
 
 # The newest row of a model names its active version.
@@ -126,6 +127,7 @@ activations = sa.Table(
     sa.Column("number", sa.Integer, nullable=False),
     sa.Column("time", Instant, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("undoes", sa.Boolean, nullable=False),
 )
 
 
@@ -142,6 +144,10 @@ def _journal(name: str) -> sa.Table:
 
 estimates = _journal("estimates")
 setpoints = _journal("setpoints")
+
+envelopes = sa.Table(
+    "envelopes", metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("document", sa.Text, nullable=False)
+)
 
 jobs = sa.Table(
     "jobs",

@@ -1,7 +1,7 @@
 """Versions of models, as JSON documents, and which of them is active."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -18,29 +18,51 @@ _ACTIVE = (
 
 
 class Stored(NamedTuple):
-    number: int
     created: datetime
     document: str
 
 
-def add(store: Store, model: str, document: str, now: datetime, activate_because: str | None) -> int:
+def add(store: Store, model: str, document: str, evidence: str, now: datetime, activate_because: str | None) -> int:
     """Save the next version, and activate it in the same transaction if there is a reason to."""
     with store.write() as connection:
         last = connection.scalar(sa.select(sa.func.max(versions.c.number)).where(versions.c.model == model))
         key = {"model": model, "number": (number := (last or 0) + 1)}
-        connection.execute(versions.insert(), {**key, "created": now, "document": document})
+        connection.execute(versions.insert(), {**key, "created": now, "document": document, "evidence": evidence})
         if activate_because:
-            connection.execute(activations.insert(), {**key, "time": now, "reason": activate_because})
+            connection.execute(activations.insert(), {**key, "time": now, "reason": activate_because, "undoes": False})
     return int(number)
 
 
 def get(store: Store, model: str, number: int) -> Stored:
-    query = sa.select(versions.c.number, versions.c.created, versions.c.document)
+    return Stored(*_row(store, model, number, versions.c.created, versions.c.document))
+
+
+def evidence(store: Store, model: str, number: int) -> str:
+    return str(_row(store, model, number, versions.c.evidence)[0])
+
+
+def _row(store: Store, model: str, number: int, *columns: sa.Column[Any]) -> tuple[Any, ...]:
     with store.read() as connection:
-        row = connection.execute(query.where(versions.c.model == model, versions.c.number == number)).first()
+        row = connection.execute(
+            sa.select(*columns).where(versions.c.model == model, versions.c.number == number)
+        ).first()
     if row is None:
-        raise NotFoundError(f"Model {model!r} has no version {number}.")
-    return Stored(*row)
+        raise NotFoundError(f"Model {model!r} has no version {number}. `bacs versions list` shows those that it has.")
+    return tuple(row)
+
+
+def created(store: Store, model: str) -> dict[int, datetime]:
+    """When each version was saved, newest first."""
+    query = sa.select(versions.c.number, versions.c.created).where(versions.c.model == model)
+    with store.read() as connection:
+        return {row.number: row.created for row in connection.execute(query.order_by(versions.c.number.desc()))}
+
+
+def activate(store: Store, model: str, number: int, now: datetime, reason: str, undoes: bool = False) -> None:
+    with store.write() as connection:
+        connection.execute(
+            activations.insert().values(model=model, number=number, time=now, reason=reason, undoes=undoes)
+        )
 
 
 def active_number(store: Store, model: str) -> int | None:
@@ -49,9 +71,12 @@ def active_number(store: Store, model: str) -> int | None:
     return number
 
 
-def last_created(store: Store, model: str) -> datetime | None:
+def activation_stack(store: Store, model: str) -> list[int]:
+    """The versions that have been active, oldest first, less those that were rolled back."""
+    stack: list[int] = []
     with store.read() as connection:
-        created: datetime | None = connection.scalar(
-            sa.select(sa.func.max(versions.c.created)).where(versions.c.model == model)
-        )
-    return created
+        for row in connection.execute(
+            sa.select(activations).where(activations.c.model == model).order_by(activations.c.id)
+        ):
+            stack = [*stack[: -2 if row.undoes else None], row.number]
+    return stack

@@ -1,15 +1,18 @@
 from contextlib import ExitStack
 
 import httpx
+import numpy as np
 import pytest
 
 from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
+from bacs.models.envelope import model
+from bacs.models.envelope.survey import Survey
 from bacs.models.training import Order, train
-from bacs.nets.spread import Workers
+from bacs.nets.spread import Workers, no_progress
 from bacs.site.file import parse_site
 from bacs.site.roles import Role
-from bacs.store import tokens
+from bacs.store import envelopes, tokens
 from bacs.store.opening import open_store
 from tests.support.sites import DAY, HEAD, ROOM, SLOT, T0, load, room_history
 
@@ -24,6 +27,8 @@ def clients(tmp_path_factory):
     with open_store(site) as store, listen("127.0.0.1", 0) as listener, ExitStack() as stack:
         load(store, room_history(5))
         train(store, Order("room"), now, Workers())
+        survey = Survey(np.array([[1950 + n, 50 + n, 0] for n in range(40)], float), np.full(40, 1.5), ["flat"], [])
+        envelopes.add(store, model.train(survey, "median", 0, no_progress).model_dump_json())
         stack.enter_context(serving(create_app(store, lambda: now), listener))
         headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
         base = f"{address_of(listener)}/api/v1"

@@ -7,6 +7,8 @@ from bacs.site.roles import Role
 NEEDS = {
     ("post", "/readings"): Role.JOB,
     ("post", "/models/{name}/train"): Role.JOB,
+    ("post", "/models/{name}/versions/{number}/activate"): Role.OPERATOR,
+    ("post", "/models/{name}/rollback"): Role.OPERATOR,
     ("get", "/tokens"): Role.ADMIN,
     ("post", "/tokens"): Role.ADMIN,
     ("delete", "/tokens/{name}"): Role.ADMIN,
@@ -21,7 +23,7 @@ def test_every_route_needs_a_token_of_its_role(clients):
         for role, client in clients.items():
             status = client.request(method, re.sub(r"{\w+}", "77", path)).status_code
             refusal = 401 if role is None else None if role.includes(NEEDS.get((method, path), Role.VIEWER)) else 403
-            assert status == refusal if refusal else status in (200, 404, 422), (method, path, role, status)
+            assert status == refusal if refusal else status in (200, 404, 409, 422), (method, path, role, status)
 
 
 def test_a_revoked_token_stops_working_at_once(api, clients):

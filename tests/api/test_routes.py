@@ -99,3 +99,23 @@ def test_training_returns_a_job_and_asking_again_returns_the_same(api):
     reply = api.post("/models/room/train")
     assert (reply.status_code, reply.json()["state"], reply.json()["requested_by"]) == (202, "queued", "admin")
     assert api.post("/models/room/train").json() == api.get(api.base_url.join(reply.headers["location"])).json()
+
+
+def test_versions_are_listed_compared_activated_and_reported(api):
+    assert [(v["version"], v["active"]) for v in api.get("/models/room/versions").json()["items"]] == [(1, True)]
+    assert api.post("/models/room/versions/1/activate").json()["active"]
+    assert (
+        api.post("/models/room/rollback").status_code == api.get("/models/room/comparison?version=1").status_code == 409
+    )
+    assert api.get("/models/room/comparison?version=1&from=2026-01-09").json()["seen_by"] == [1]
+    assert api.get("/models/room/versions/1?format=mat").content.startswith(b"MATLAB")
+    assert "<h1>room, version 1</h1>" in api.get("/models/room/versions/1/report").text
+    assert api.get("/models/room").json()["live"] == {"targets": {}, "drift": False}
+    assert api.get("/models/room/errors").json()["items"] == []
+
+
+def test_the_envelope_route_gives_a_u_value_with_its_interval(api):
+    reply = api.post("/envelope/predict", json={"year": 1890, "area": 60, "type": "flat"}).json()
+    assert reply == {"u_value": 1.5, "low": 1.5, "high": 1.5, "unit": "W/m2K", "outside_range": ["year"]}
+    assert api.post("/envelope/predict", json={"year": 1990, "area": -1, "type": "flat"}).status_code == 422
+    assert api.get("/envelope").json()["rows"] == 40

@@ -118,7 +118,7 @@ def test_history_outlives_its_point_and_a_respelt_unit(make_store):
 def test_writers_side_by_side_lose_nothing(make_store):
     store = make_store(A)
     with ThreadPoolExecutor(4) as threads:
-        numbers = list(threads.map(lambda _: versions.add(store, "m", "{}", T0, "test"), range(40)))
+        numbers = list(threads.map(lambda _: versions.add(store, "m", "{}", "{}", T0, "test"), range(40)))
     assert (sorted(numbers), versions.active_number(store, "m")) == (list(range(1, 41)), 40)
 
 

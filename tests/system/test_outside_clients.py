@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,7 +12,7 @@ from bacs.site.file import parse_site
 from bacs_simulators import room_site
 from bacs_simulators.server import free_port, modbus_servers
 from tests.support.commands import bacs, running
-from tests.support.sites import ROOM, T0
+from tests.support.sites import ROOM, T0, load, room_history
 
 pytestmark = pytest.mark.full
 
@@ -46,3 +47,20 @@ def test_the_apis_pages_work_in_a_browser_with_no_other_host(make_site):
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text("assumed")
     assert all(url.startswith((address, "data:")) for url in requests)
+
+
+def test_a_report_draws_every_figure_offline_and_keeps_names_as_text(make_store):
+    name = "<img src=x onerror=alert(1)>'"
+    store = make_store(ROOM.replace("points.sun", f'points."{name}"').replace('"sun"', f'"{name}"'))
+    load(store, room_history(2.5).rename(columns={"sun": name}))
+    bacs("train", "room", "--protocol", "layered")
+    bacs("versions", "report", "room", "report.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        events = []
+        for kind in ("request", "pageerror", "console"):
+            page.on(kind, lambda event: events.append(event))
+        page.goto(Path("report.html").resolve().as_uri())
+        expect(page.locator(".js-plotly-plot")).to_have_count(page.locator("figure").count())
+        assert (len(events), page.locator("img").count(), page.locator("figure").count() > 10) == (1, 0, True)
+        assert page.locator("svg text", has_text=name).count() == 2

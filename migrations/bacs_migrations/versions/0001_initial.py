@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("undoes", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_activations"),
     )
     op.create_index("ix_activations_model", "activations", ["model"], unique=False)
@@ -24,6 +25,12 @@ def upgrade() -> None:
         sa.Column("created", sa.BigInteger(), nullable=False),
         sa.Column("arrays", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_autoencoders"),
+    )
+    op.create_table(
+        "envelopes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_envelopes"),
     )
     op.create_table(
         "estimates",
@@ -83,6 +90,7 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("created", sa.BigInteger(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("evidence", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("model", "number", name="pk_versions"),
     )
     op.create_table(

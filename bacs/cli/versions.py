@@ -1,0 +1,164 @@
+"""A model's versions."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bacs.cli.terminal import FromOption, JsonOption, ModelArgument, SiteOption, ToOption, print_table, say, store_at
+from bacs.errors import listing
+from bacs.site.times import format_time, parse_range, wall_clock
+
+if TYPE_CHECKING:
+    from bacs.models.version import Version
+    from bacs.store.opening import Store
+
+app = typer.Typer(no_args_is_help=True, help="List, compare, activate, export and import a model's versions.")
+
+_WHO = "the command line"
+_LARGEST = 2**31 - 1
+VersionOption = Annotated[
+    int | None, typer.Option("--version", min=1, max=_LARGEST, help="The default is the active one.")
+]
+
+
+def _version(store: "Store", model: str, number: int | None) -> "Version":
+    from bacs.models.version import active_version, load_version
+
+    return load_version(store, model, number) if number else active_version(store, model)
+
+
+@app.command("list")
+def list_versions(model: ModelArgument, as_json: JsonOption = False, site: SiteOption = None) -> None:
+    """List the versions, newest first, and the active one's live error."""
+    from bacs.models import catalogue, tracking
+    from bacs.store import versions
+
+    with store_at(site) as store:
+        store.site.model(model)
+        found = [catalogue.summary(store, model, number) for number in versions.created(store, model)]
+        lives = [tracking.live(store, _version(store, model, s.version), wall_clock()) for s in found if s.active]
+    if as_json:
+        print(json.dumps([summary.model_dump(mode="json") for summary in found]))
+        return
+    rows = [
+        [str(s.version), "active" * s.active, format_time(s.created), "-".join(map(str, s.neurons))]
+        + (
+            [t.protocol, format_time(t.end), listing(f"{x.model.rmse:.3g}" for x in t.later.values())]
+            if t
+            else ["imported", "", ""]
+        )
+        for s in found
+        for t in [s.training]
+    ]
+    print_table(["version", "", "saved", "neurons", "protocol", "data until", "RMSE on later data"], rows)
+    for live in lives:
+        for target, error in live.targets.items():
+            say(f"Last two days of {target}: RMSE {error.rmse:.3g}, {error.coverage:.0%} inside the interval.")
+        if live.drift:
+            say("The model has drifted.")
+
+
+@app.command()
+def compare(
+    model: ModelArgument,
+    numbers: Annotated[list[int], typer.Argument(metavar="VERSION...", min=1, max=_LARGEST)],
+    start: FromOption = None,
+    end: ToOption = None,
+    site: SiteOption = None,
+) -> None:
+    """Score versions on the same slots: by default, those that none of them was trained on."""
+    from bacs.models import tracking
+
+    with store_at(site) as store:
+        first, last = parse_range(start, end, store.site.timezone)
+        found = tracking.compare(store, model, numbers, first if start else None, last)
+    say(f"From {format_time(found.start)} to {format_time(found.end)}:")
+    rows = [
+        [
+            str(number),
+            target,
+            str(e.rows),
+            f"{e.rmse:.3g}",
+            f"{e.bias:+.3g}",
+            f"{e.coverage:.0%}",
+            "trained on some of these" * (number in found.seen_by),
+        ]
+        for number, by_target in found.errors.items()
+        for target, e in by_target.items()
+    ]
+    print_table(["version", "target", "slots", "RMSE", "bias", "inside the interval", ""], rows)
+
+
+@app.command()
+def activate(
+    model: ModelArgument,
+    number: Annotated[int, typer.Argument(metavar="VERSION", min=1, max=_LARGEST)],
+    site: SiteOption = None,
+) -> None:
+    """Make a version the active one. A running service uses it at once."""
+    from bacs.models import catalogue
+
+    with store_at(site) as store:
+        catalogue.activate(store, model, number, _WHO, wall_clock())
+    say(f"Version {number} of {model} is now active.")
+
+
+@app.command()
+def rollback(model: ModelArgument, site: SiteOption = None) -> None:
+    """Undo the last activation. Doing it again goes further back."""
+    from bacs.models import catalogue
+
+    with store_at(site) as store:
+        say(f"Version {catalogue.roll_back(store, model, _WHO, wall_clock())} of {model} is now active.")
+
+
+@app.command()
+def report(
+    model: ModelArgument,
+    file: Annotated[Path, typer.Argument(help="The HTML file to write.")],
+    number: VersionOption = None,
+    site: SiteOption = None,
+) -> None:
+    """Write a version's report, as one HTML file that works offline."""
+    from bacs.models.report import page
+
+    with store_at(site) as store:
+        file.write_text(page.report(store, _version(store, model, number)), "utf-8")
+    say(f"Wrote {file}.")
+
+
+ModelFile = Annotated[Path, typer.Argument(help="A .json or MATLAB .mat file.")]
+
+
+@app.command("export")
+def export_version(
+    model: ModelArgument, file: ModelFile, number: VersionOption = None, site: SiteOption = None
+) -> None:
+    """Write a version's weights and scaling ranges."""
+    from bacs.models import exchange
+
+    with store_at(site) as store:
+        exchange.export_version(_version(store, model, number), file)
+    say(f"Wrote {file}.")
+
+
+@app.command("import")
+def import_version(
+    model: ModelArgument,
+    file: ModelFile,
+    half_width: Annotated[
+        float | None, typer.Option(min=0, max=1e20, help="Of the 90% interval, if not from history.")
+    ] = None,
+    activate: Annotated[bool, typer.Option("--activate", help="Activate it. The first version always is.")] = False,
+    site: SiteOption = None,
+) -> None:
+    """Save weights from elsewhere as a new version."""
+    from bacs.models import exchange
+
+    with store_at(site) as store:
+        imported = exchange.import_version(store, model, file, half_width, activate, wall_clock())
+    for target in imported.version.document.targets:
+        say(f"The 90% interval of {target.name} is ±{target.half_width:.3g} {target.unit or ''}".rstrip() + ".")
+    say(imported)

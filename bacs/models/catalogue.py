@@ -1,0 +1,46 @@
+"""A model's versions, and an operator's choice among them."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from bacs.errors import NotReadyError
+from bacs.models.version import Training, load_version, usable_version
+from bacs.store import versions
+from bacs.store.opening import Store
+
+
+class Summary(BaseModel, frozen=True):
+    version: int
+    created: datetime
+    active: bool
+    neurons: list[int] = Field(description="Of each hidden layer")
+    training: Training | None = Field(description="Null for weights that were imported without it")
+
+
+def summary(store: Store, model: str, number: int) -> Summary:
+    version = load_version(store, model, number)
+    return Summary(
+        version=number,
+        created=version.created,
+        active=number == versions.active_number(store, model),
+        neurons=[len(layer.biases) for layer in version.document.layers[:-1]],
+        training=version.document.training,
+    )
+
+
+def activate(store: Store, model: str, number: int, who: str, now: datetime) -> None:
+    usable_version(store, model, number)
+    if number != versions.active_number(store, model):
+        versions.activate(store, model, number, now, f"activated by {who}")
+
+
+def roll_back(store: Store, model: str, who: str, now: datetime) -> int:
+    """Undo the last activation. Doing it again goes further back."""
+    store.site.model(model)
+    stack = versions.activation_stack(store, model)
+    if len(stack) < 2:
+        raise NotReadyError(f"No version of {model!r} was active before the present one. Activate one by its number.")
+    usable_version(store, model, stack[-2])
+    versions.activate(store, model, stack[-2], now, f"rolled back by {who}", undoes=True)
+    return stack[-2]

@@ -1,0 +1,119 @@
+"""The site's envelope model, and its estimates."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from bacs.errors import BacsError, NotReadyError, suggestion
+from bacs.models.envelope.methods import Buildings, Fitted
+from bacs.models.envelope.survey import LIMITS, Survey
+from bacs.models.envelope.validation import FOLDS, Accuracy, Choice, fit, held_out
+from bacs.models.version import Part
+from bacs.nets.spread import Progress
+from bacs.store import envelopes
+from bacs.store.opening import Store
+
+Range = tuple[float, float]
+
+
+class Surveyed(Part):
+    """The buildings of one type."""
+
+    rows: int
+    year: Range
+    area: Range
+
+
+class Scores(Part):
+    rows: int
+    method: str
+    fitted: Accuracy = Field(description="On the buildings that it was fitted to")
+    held_out: Accuracy = Field(description="On buildings that it had not seen: what to expect")
+    types: dict[str, Surveyed]
+    u_value: Range
+    interval: Range = Field(description="The factors on an estimate that bound its 90% interval")
+
+
+class Envelope(Part):
+    format: Literal[1] = 1
+    scores: Scores
+    fitted: Fitted
+
+
+class UValue(BaseModel, frozen=True):
+    u_value: float
+    low: float = Field(description="Of the 90% interval")
+    high: float
+    unit: str = "W/m2K"
+    outside_range: list[str] = Field(description="Inputs that lie outside the surveyed buildings of this type")
+
+
+def buildings_of(survey: Survey) -> Buildings:
+    return Buildings(survey.inputs, survey.u_values, len(survey.types))
+
+
+def train(survey: Survey, method: str, seed: int, progress: Progress) -> Envelope:
+    buildings = buildings_of(survey)
+    unseen = held_out(buildings, method, seed, lambda fold: progress((fold + 1) / (FOLDS + 1)))
+    choice = fit(buildings, method, seed)
+    by_type = {name: survey.inputs[survey.inputs[:, 2] == number] for number, name in enumerate(survey.types)}
+    scores = Scores(
+        rows=len(unseen),
+        method=choice.method,
+        fitted=Accuracy.of(survey.u_values, choice(survey.inputs)),
+        held_out=Accuracy.of(survey.u_values, unseen),
+        types={
+            name: Surveyed(rows=len(own), year=_range(own[:, 0]), area=_range(own[:, 1]))
+            for name, own in by_type.items()
+        },
+        u_value=choice.limits,
+        # Factors, not differences, keep the interval above zero.
+        interval=_range(np.append(np.quantile(survey.u_values / unseen, [0.05, 0.95]), 1)),
+    )
+    return Envelope(scores=scores, fitted=choice.fitted)
+
+
+def _range(values: np.ndarray) -> Range:
+    return float(values.min()), float(values.max())
+
+
+def load(store: Store) -> Envelope:
+    if (document := envelopes.newest(store)) is None:
+        raise NotReadyError("The site has no envelope model. Train one on a survey with `bacs envelope train`.")
+    return Envelope.model_validate_json(document)
+
+
+def estimate(envelope: Envelope, buildings: Sequence[tuple[float, float, str]]) -> list[UValue]:
+    """For each year, area and type."""
+    scores = envelope.scores
+    numbers = {name.casefold(): number for number, name in enumerate(scores.types)}
+    rows = []
+    for year, area, kind in buildings:
+        if kind.strip().casefold() not in numbers:
+            raise BacsError(f"The survey has no type {kind[:64]!r}. {suggestion(kind[:64], scores.types)}")
+        for key, value in (("year", year), ("area", area)):
+            if not LIMITS[key][0] <= value <= LIMITS[key][1]:
+                raise BacsError(
+                    f"{value:g} is no building's {key}. Give one within {LIMITS[key][0]:g} to {LIMITS[key][1]:g}."
+                )
+        rows.append((year, area, numbers[kind.strip().casefold()]))
+    values = Choice(scores.method, envelope.fitted, scores.u_value)(np.array(rows, float)).tolist()
+    surveyed = list(scores.types.values())
+    return [
+        UValue(
+            u_value=value,
+            low=value * scores.interval[0],
+            high=value * scores.interval[1],
+            outside_range=[
+                key
+                for key, given, (low, high) in (
+                    ("year", year, surveyed[kind].year),
+                    ("area", area, surveyed[kind].area),
+                )
+                if not low <= given <= high
+            ],
+        )
+        for (year, area, kind), value in zip(rows, values, strict=True)
+    ]

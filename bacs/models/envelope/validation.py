@@ -1,0 +1,56 @@
+"""Choosing a method, and scoring it on buildings that played no part in the choice or the fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bacs.errors import BacsError, suggestion
+from bacs.models.envelope.methods import CONTENDERS, METHODS, Buildings, Fitted
+from bacs.models.version import Part
+from bacs.nets.metrics import score
+from bacs.nets.network import Array
+
+BEST = "best"
+FOLDS = 5
+
+
+class Accuracy(Part):
+    r: float | None
+    mae: float
+
+    @classmethod
+    def of(cls, measured: Array, estimated: Array) -> "Accuracy":
+        found = score(measured, estimated)
+        return cls(r=found.r, mae=found.mae)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    method: str
+    fitted: Fitted
+    limits: tuple[float, float]  # the lowest and highest U-value of the buildings that it was fitted to
+
+    def __call__(self, inputs: Array) -> Array:
+        """Held within the survey, and so above zero."""
+        return self.fitted(inputs).clip(*self.limits)
+
+
+def fit(buildings: Buildings, method: str, seed: int) -> Choice:
+    """`best` is the contender with the lowest cross-validated MAE."""
+    if method == BEST:
+        method = min(CONTENDERS, key=lambda name: np.abs(held_out(buildings, name, seed) - buildings.u_values).mean())
+    if method not in METHODS:
+        raise BacsError(f"There is no method called {method!r}. {suggestion(method, [BEST, *METHODS])}")
+    limits = float(buildings.u_values.min()), float(buildings.u_values.max())
+    return Choice(method, METHODS[method](buildings, np.random.default_rng(seed)), limits)
+
+
+def held_out(buildings: Buildings, method: str, seed: int, on_fold: Callable[[int], None] = lambda fold: None) -> Array:
+    """Each building's estimate from the other folds. With `best`, each fold makes its own choice."""
+    folds = np.random.default_rng(seed).permutation(len(buildings.u_values)) % FOLDS
+    estimates = np.empty(len(folds))
+    for fold in range(FOLDS):
+        estimates[folds == fold] = fit(buildings.take(folds != fold), method, seed)(buildings.inputs[folds == fold])
+        on_fold(fold)
+    return estimates

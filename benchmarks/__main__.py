@@ -1,0 +1,11 @@
+import sys
+from importlib import import_module
+
+NAMES = ["accuracy", "papers", "speed", "scale"]
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"There is no benchmark called {unknown.pop()}. Choose from: {', '.join(NAMES)}.")
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n## {name}", flush=True)
+        import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,83 @@
+"""The public archives and the simulated room, as frames of whole slots, and as sites."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from bacs.intake.series import reduce_to_slots
+from bacs.site.file import parse_site
+from bacs.store import readings
+from bacs.store.opening import Store, open_store
+from bacs.store.records import Origin
+from bacs_simulators.room_site import SimulatedRoom
+
+
+def data(name: str) -> Path:
+    if not (folder := os.environ.get("BACS_DATA")):
+        sys.exit("Set BACS_DATA to the folder of public data. docs/development.md says what goes in it.")
+    return Path(folder, name)
+
+
+def sml2010(files: Iterable[int] = (1, 2)) -> pd.DataFrame:
+    """The varying columns, as c3 to c24."""
+    names = [f"c{number}" for number in range(1, 25)]
+    rows = pd.concat(
+        pd.read_csv(data(f"archives/NEW-DATA-{n}.T15.txt"), sep=" ", skiprows=1, names=names) for n in files
+    )
+    rows.index = pd.to_datetime(rows.pop("c1") + " " + rows.pop("c2"), dayfirst=True, utc=True)
+    return rows.loc[:, rows.std() > 0]
+
+
+def turin() -> pd.DataFrame:
+    rows = pd.read_csv(data("archives/HVAC_NE_EC_19-21.csv"))
+    return rows.set_index(pd.to_datetime(rows.pop("Timestamp"), utc=True)).groupby(level=0).mean()
+
+
+def robod() -> pd.DataFrame:
+    rows = pd.read_csv(data("archives/combined_Room3.csv")).rename(columns={"pm2.5": "pm2_5"})
+    rows.index = pd.to_datetime(rows.pop("timestamp"), utc=True)
+    return rows.resample("15min").mean().dropna(how="all")
+
+
+def amsterdam() -> pd.DataFrame:
+    """Its stamps are clock time, and are labelled UTC. The columns left out are derived from the targets."""
+    rows = pd.read_csv(data("archives/NTH_2013_clean.csv"))
+    hours = pd.to_timedelta((rows["day_year"] - 1) * 24 + rows["hour"] - 1, unit="h")
+    return rows[["gas", "kwh", "T", "FH", "Q", "U"]].set_index(pd.Timestamp("2013-01-01", tz="UTC") + hours)
+
+
+def simulated_room(days: float, seed: int = 7) -> pd.DataFrame:
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    return SimulatedRoom(seed, start).history(start + timedelta(days)).resample("20min").mean()
+
+
+@contextmanager
+def site_of(rows: pd.DataFrame, model: str = "", timezone: str = "UTC") -> Iterator[Store]:
+    """A temporary site that holds the rows. `model` is the rest of its site file."""
+    minutes = round(rows.index.to_series().diff().median().total_seconds() / 60)
+    head = f'[site]\nname = "Benchmark"\ntimezone = "{timezone}"\ninterval = "{minutes}min"\n'
+    text = head + "".join(f"[points.{name}]\n" for name in rows) + model
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_store(site := parse_site(text, Path(folder, "bacs.toml"))) as store,
+    ):
+        site.path.write_text(text)
+        for name, point in site.points.items():
+            readings.save(store, reduce_to_slots(name, point, rows[name].astype(float), site.interval, Origin.IMPORTED))
+        yield store
+
+
+def estimator(target: str, inputs: list[str]) -> str:
+    return f"[models.m]\ntargets = [{target!r}]\ninputs = {inputs!r}\n"
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )

@@ -1,0 +1,55 @@
+"""The papers' own methods, on the public data nearest to theirs."""
+
+from time import perf_counter
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.ensemble import RandomForestRegressor
+
+from bacs.models.envelope import model
+from bacs.models.envelope.survey import Headings, read_survey
+from bacs.models.envelope.validation import FOLDS, Accuracy
+from bacs.models.training import Order, train
+from bacs.nets.spread import Workers, no_progress
+from bacs.site.times import HORIZON
+from benchmarks import buildings
+from benchmarks.buildings import data, estimator, print_row, site_of
+
+SEEDS = range(3)
+
+
+def protocols() -> None:
+    rows = buildings.sml2010([1])
+    print_row("Protocol", "Neurons", "Test R²", "Test MaxARE", "Test RMSE", "Later RMSE", "Linear, later", "Seconds")
+    with site_of(rows, estimator("c4", ["hour_of_day", *rows.columns.drop("c4")])) as store:
+        for protocol in ("interleaved", "layered", "forward"):
+            began = perf_counter()
+            trained = train(store, Order("m", protocol=protocol, activate=True), HORIZON, Workers(cpu_count()))
+            test, later = trained.training.stages.get("test", {}).get("c4"), trained.training.later["c4"]
+            own = (f"{test.r2:.4f}", f"{test.max_are:.1%}", test.rmse) if test else ("", "", "")
+            neurons = "-".join(str(len(layer.biases)) for layer in trained.version.document.layers[:-1])
+            print_row(protocol, neurons, *own, later.model.rmse, later.linear.rmse, round(perf_counter() - began))
+
+
+def envelope() -> None:
+    headings = Headings("AÑO CONST.", "SUPERFICIE", "TIPO", "U OPACO EXT")
+    survey = read_survey(data("envelope/Energy eficiency dataset.xlsx"), headings, ["VU", "VB"])
+    print_row("Method", "Fitted R", "Held-out R", "Held-out MAE")
+    for method in ("best", "median", "small-nets", "paper", "paper-converged"):
+        runs = [model.train(survey, method, seed, no_progress).scores for seed in SEEDS]
+        print_row(method, *np.mean([(s.fitted.r or 0, s.held_out.r, s.held_out.mae) for s in runs], axis=0).tolist())
+    scores = []
+    for seed in SEEDS:
+        folds = np.random.default_rng(seed).permutation(len(survey.u_values)) % FOLDS
+        estimates = np.empty(len(folds))
+        for held in (folds == fold for fold in range(FOLDS)):
+            forest = RandomForestRegressor(min_samples_leaf=5, random_state=seed)
+            estimates[held] = forest.fit(survey.inputs[~held], survey.u_values[~held]).predict(survey.inputs[held])
+        scores.append(list(dict(Accuracy.of(survey.u_values, estimates)).values()))
+    print_row("Random forest, five buildings a leaf", "", *np.mean(scores, axis=0).tolist())
+
+
+def main() -> None:
+    protocols()
+    print()
+    envelope()

@@ -1,0 +1,134 @@
+"""Levenberg-Marquardt against torch-levenberg-marquardt, and paper 1's search against a plain NumPy one."""
+
+from time import perf_counter
+
+import numpy as np
+import torch
+import torch_levenberg_marquardt as tlm
+from joblib import cpu_count
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.blas import ssyrk
+from threadpoolctl import threadpool_limits
+
+from bacs.nets import interleaved
+from bacs.nets.descent import Cases, Stops, train
+from bacs.nets.levenberg import LevenbergMarquardt
+from bacs.nets.network import Network
+from bacs.nets.scaling import SYMMETRIC, MinMax
+from bacs.nets.splits import every_fifth
+from bacs.nets.spread import Workers
+from benchmarks import buildings
+from benchmarks.buildings import print_row
+
+EPOCHS = 20
+
+
+def paper_sized() -> Cases:
+    """1,409 rows by 20 inputs of SML2010, scaled. The hour counts twice, as a number and as a sine."""
+    rows = buildings.sml2010([1]).head(1409)
+    hour = rows.index.hour + rows.index.minute / 60
+    inputs = np.column_stack([rows.drop(columns="c4"), hour, np.sin(hour * np.pi / 12)])
+    return Cases(*(np.ascontiguousarray(MinMax.of(side).norm(side)) for side in (inputs, rows[["c4"]].to_numpy())))
+
+
+def with_torch(start: Network, cases: Cases) -> float:
+    """Its quickest set-up here: float32, Cholesky, one batch. Gives the training MSE."""
+    layers = [torch.nn.Linear(layer.shape[1] - 1, len(layer)) for layer in start.layers]
+    for module, layer in zip(layers, start.layers, strict=True):
+        module.weight.data, module.bias.data = (
+            torch.tensor(x, dtype=torch.float32) for x in (layer[:, :-1], layer[:, -1])
+        )
+    net = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1])
+    trainer = tlm.training.LevenbergMarquardtModule(net, tlm.loss.MSELoss(), solve_method="cholesky")
+    inputs, targets = (torch.tensor(side, dtype=torch.float32) for side in cases)
+    for _ in range(EPOCHS):
+        trainer.training_step(inputs, targets)
+    return float(torch.mean((net(inputs) - targets) ** 2).detach())
+
+
+def with_bacs(start: Network, cases: Cases) -> float:
+    fit = train(start, cases, LevenbergMarquardt(), Stops(EPOCHS))
+    assert fit.epochs == EPOCHS
+    return fit.training_mse[-1]
+
+
+def per_epoch(cases: Cases) -> None:
+    torch.set_num_threads(1)
+    results = []
+    with threadpool_limits(1):
+        for structure in [interleaved.STRUCTURES[4], *interleaved.STRUCTURES]:
+            start, row = structure.start(cases, np.random.default_rng(0), SYMMETRIC), []
+            for run in (with_bacs, with_torch):
+                began = perf_counter()
+                mse = run(start, cases)
+                row += [(perf_counter() - began) / EPOCHS * 1000, mse]
+            results.append(row)
+    ours, our_mse, theirs, their_mse = np.array(results[1:]).T  # the first run warmed both up
+    print_row("Neurons", "bacs, ms an epoch", "torch, ms an epoch", "Times faster", "bacs's MSE against torch's")
+    for label, chosen in [(13, [12]), (30, [29]), (50, [49]), ("1 to 50", slice(None))]:
+        a, b = float(ours[chosen].mean()), float(theirs[chosen].mean())
+        print_row(label, a, b, b / a, float(np.exp(np.log(our_mse / their_mse)[chosen].mean())))
+
+
+def plain_fit(start: Network, training: Cases, validation: Cases) -> tuple[int, float]:
+    """The textbook way, in float32: form J, syrk, Cholesky. Gives its epochs and its best validation MSE."""
+    x, check = (np.column_stack([c.inputs, np.ones(len(c.inputs))]).astype(np.float32) for c in (training, validation))
+    y, check_y = (c.targets[:, 0].astype(np.float32) for c in (training, validation))
+    split, neurons = start.layers[0].size, len(start.layers[0])
+
+    def forward(weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hidden = np.tanh(rows @ weights[:split].reshape(neurons, -1).T)
+        return hidden, hidden @ weights[split:-1] + weights[-1]
+
+    weights, mu, epochs, failures, best = start.weights.astype(np.float32), 1e-3, 0, 0, np.inf
+    while failures < 12 and mu <= 1e10:
+        hidden, output = forward(weights, x)
+        errors, deltas = y - output, (1 - hidden**2) * weights[split:-1]
+        jacobian = np.hstack([(deltas[:, :, None] * x[:, None]).reshape(len(x), -1), hidden, x[:, -1:]])
+        matrix, gradient = ssyrk(1, jacobian.T, lower=1), errors @ jacobian
+        while mu <= 1e10:
+            damped = matrix.copy(order="F")
+            damped[np.diag_indices_from(damped)] += mu
+            try:
+                factor = cho_factor(damped, lower=True, overwrite_a=True, check_finite=False)
+                trial = weights + cho_solve(factor, gradient, check_finite=False)
+                if np.sum((y - forward(trial, x)[1]) ** 2) < errors @ errors:
+                    weights, mu = trial, mu / 10
+                    break
+            except LinAlgError:
+                pass
+            mu *= 10
+        mse = float(np.mean((check_y - forward(weights, check)[1]) ** 2))
+        epochs, failures, best = epochs + 1, 0 if mse < best else failures + 1, min(mse, best)
+    return epochs, best
+
+
+def whole_search(cases: Cases) -> None:
+    began = perf_counter()
+    trials = interleaved.search(cases, 0, Workers(cpu_count())).trials
+    ours = perf_counter() - began
+    training, validation, _ = (cases.take(rows) for rows in every_fifth(len(cases.inputs)).values())
+    starts = [
+        structure.start(cases, np.random.default_rng([0, start, *structure.neurons]), SYMMETRIC)
+        for structure in interleaved.STRUCTURES
+        for start in range(interleaved.STARTS)
+    ]
+    with threadpool_limits(1):
+        began = perf_counter()
+        epochs, errors = zip(*(plain_fit(start, training, validation) for start in starts), strict=True)
+        theirs = perf_counter() - began
+    print_row("250 nets, from the same starts", "Seconds", "Epochs", "Median validation MSE")
+    our_errors = [min(trial.fit.validation_mse) for trial in trials]
+    print_row(
+        f"bacs, {cpu_count()} cores", ours, sum(trial.fit.epochs for trial in trials), float(np.median(our_errors))
+    )
+    print_row("Plain NumPy, one core", theirs, sum(epochs), float(np.median(errors)))
+    print_row("Times faster", theirs / ours, "", "")
+
+
+def main() -> None:
+    cases = paper_sized()
+    assert cases.inputs.shape == (1409, 20)
+    per_epoch(cases.take(every_fifth(1409)["training"]))
+    print()
+    whole_search(cases)

@@ -1,0 +1,103 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bacs.errors import BacsError
+from bacs.models.envelope.survey import Headings, read_survey
+from tests.support.commands import bacs
+
+HEADINGS = Headings("year", "area", "type", "u")
+COLUMNS = ["--year", "year", "--area", "area", "--type", "type", "--u-value", "u"]
+
+
+def survey(count=120, scatter=0.1):
+    """Walls got better in 1980. Area and type say nothing."""
+    rng = np.random.default_rng(0)
+    year = rng.integers(1940, 2020, count)
+    u = np.where(year < 1980, 2, 0.6) * rng.lognormal(0, scatter, count)
+    return pd.DataFrame(
+        {
+            "year": year,
+            "area": rng.uniform(40, 200, count).round(1),
+            "type": rng.choice(["flat", "house"], count),
+            "u": u.round(2),
+        }
+    )
+
+
+def trained(*options, rows=None):
+    (survey() if rows is None else rows).to_csv("survey.csv", index=False)
+    return json.loads(bacs("envelope", "train", "survey.csv", *COLUMNS, *options, "--json").out)
+
+
+def estimate(year, area=100, kind="flat"):
+    return json.loads(bacs("envelope", "predict", "--year", year, "--area", area, "--type", kind, "--json").out)
+
+
+def test_the_default_finds_the_rule_and_flags_buildings_outside_the_survey(make_site):
+    make_site()
+    assert "bacs envelope train" in bacs("envelope", "sweep", fails=True).err
+    scores = trained()
+    assert (scores["rows"], scores["held_out"]["mae"] < 0.17) == (120, True)
+    old, far = estimate(1950, kind=" FLAT"), estimate(2100, 5000)
+    assert (old["low"] < 1.9 < 2.1 < old["high"] < 2.9, old["outside_range"]) == (True, [])
+    assert (far["outside_range"], far["low"] > 0) == (["year", "area"], True)
+    assert (
+        "Choose from: flat, house"
+        in bacs("envelope", "predict", "--year", 1950, "--area", 9, "--type", "x", fails=True).err
+    )
+    assert len(bacs("envelope", "sweep", "--years", 3, "--areas", 4).out.splitlines()) == 1 + 2 * 3 * 4
+
+
+def test_the_held_out_score_exposes_a_net_that_has_learnt_noise_and_it_still_stays_above_zero(make_site):
+    make_site()
+    scores = trained(
+        "--method", "paper-converged", rows=survey(60).assign(u=np.random.default_rng(1).uniform(0.3, 3, 60))
+    )
+    assert scores["held_out"]["r"] < 0.4 < 0.8 < scores["fitted"]["r"]
+    assert min(float(line.split(",")[4]) for line in bacs("envelope", "sweep").out.splitlines()[1:]) > 0
+
+
+def test_the_studies_single_out_the_year_and_the_planted_errors():
+    survey().to_csv("survey.csv", index=False)
+    found = json.loads(bacs("envelope", "study", "survey.csv", *COLUMNS, "--method", "near-3-years", "--json").out)
+    errors = {"+".join(subset["inputs"]): subset["held_out"]["mae"] for subset in found["subsets"]}
+    assert (len(errors), errors["year"] < errors["area+type"] / 3) == (7, True)
+    assert found["planted"]["found_by_held_out"] >= 7
+
+
+def test_a_survey_as_people_save_it_reads_the_same():
+    rows = survey()
+    rows.to_csv("clean.csv", index=False)
+    body = rows.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False).replace("flat", "flat ", 5)
+    Path("saved.csv").write_bytes(f"Año 2020;;;\n\n{body};999,5;;1,1\nflat;Piso;;\n".encode("cp1252"))
+    clean, saved = (read_survey(Path(name), HEADINGS) for name in ("clean.csv", "saved.csv"))
+    assert (clean.inputs.tolist(), clean.u_values.tolist()) == (saved.inputs.tolist(), saved.u_values.tolist())
+    assert saved.skipped == ["line 124"]
+
+
+@pytest.mark.parametrize(
+    ("line", "headings", "message"),
+    [
+        ("1990,80,flat,0", HEADINGS, "line 122: '0' is no u_value"),
+        ("199O,80,flat,1", HEADINGS, "line 122: '199O' in 'year' is not a number"),
+        ("1990,80,5,flat,1", HEADINGS, "more cells than the header"),
+        ("", HEADINGS._replace(area="aera"), "Did you mean 'area'"),
+    ],
+)
+def test_a_wrong_survey_names_the_cause(line, headings, message):
+    Path("survey.csv").write_text(survey().to_csv(index=False) + line)
+    with pytest.raises(BacsError, match=message):
+        read_survey(Path("survey.csv"), headings)
+
+
+def test_the_papers_workbook_is_read_as_it_is(data):
+    path, headings = (
+        data("envelope/Energy eficiency dataset.xlsx"),
+        Headings("AÑO CONST.", "SUPERFICIE", "TIPO", "U OPACO EXT"),
+    )
+    assert len(read_survey(path, headings).u_values) == 355
+    assert np.bincount(read_survey(path, headings, ["VU", "VB"]).inputs[:, 2].astype(int)).tolist() == [95, 239]
