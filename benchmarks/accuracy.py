@@ -50,7 +50,7 @@ def main() -> None:
                 peers = make_pipeline(StandardScaler(), Ridge()), HistGradientBoostingRegressor(random_state=0)
                 others = [peer.fit(inputs[:start], measured[:start]).predict(inputs[start:end]) for peer in peers]
                 errors.append(np.array([made.values[:, 0], *others]) - measured[start:end])
-                inside.append(np.abs(errors[-1][0]) <= made.half_widths[:, 0])
+                inside.append((made.lows[:, 0] <= measured[start:end]) & (measured[start:end] <= made.highs[:, 0]))
         ours, *theirs = np.sqrt(np.mean(np.hstack(errors) ** 2, axis=1)).tolist()
         ratios.append(ours / min(theirs))
         print_row(name, ours, *theirs, f"{ratios[-1] - 1:+.0%}", f"{np.concatenate(inside).mean():.0%}")

@@ -1,7 +1,5 @@
 """The papers' own methods, on the public data nearest to theirs."""
 
-from time import perf_counter
-
 import numpy as np
 from joblib import cpu_count
 from sklearn.ensemble import RandomForestRegressor
@@ -20,15 +18,14 @@ SEEDS = range(3)
 
 def protocols() -> None:
     rows = buildings.sml2010([1])
-    print_row("Protocol", "Neurons", "Test R²", "Test MaxARE", "Test RMSE", "Later RMSE", "Linear, later", "Seconds")
+    print_row("Protocol", "Neurons", "Test R²", "Test MaxARE", "Test RMSE", "Later RMSE", "Linear, later")
     with site_of(rows, estimator("c4", ["hour_of_day", *rows.columns.drop("c4")])) as store:
         for protocol in ("interleaved", "layered", "forward"):
-            began = perf_counter()
             trained = train(store, Order("m", protocol=protocol, activate=True), HORIZON, Workers(cpu_count()))
             test, later = trained.training.stages.get("test", {}).get("c4"), trained.training.later["c4"]
             own = (f"{test.r2:.4f}", f"{test.max_are:.1%}", test.rmse) if test else ("", "", "")
             neurons = "-".join(str(len(layer.biases)) for layer in trained.version.document.layers[:-1])
-            print_row(protocol, neurons, *own, later.model.rmse, later.linear.rmse, round(perf_counter() - began))
+            print_row(protocol, neurons, *own, later.model.rmse, later.linear.rmse)
 
 
 def envelope() -> None:

@@ -47,18 +47,24 @@ def predictions(
     inputs = np.array([[row[name] for name in names] for row in rows]).reshape(len(rows), len(names))
     found = predict(document, inputs, None if spreads is None else np.nan_to_num(spreads))
     filled = np.zeros(inputs.shape, bool) if spreads is None else ~np.isnan(spreads)
-    columns = (found.values.tolist(), found.half_widths.tolist(), filled.tolist(), found.outside.tolist())
+    columns = (
+        found.values.tolist(),
+        found.lows.tolist(),
+        found.highs.tolist(),
+        filled.tolist(),
+        found.outside.tolist(),
+    )
     return [
         Prediction(
             targets={
-                target.name: Interval(value=value, low=value - half, high=value + half, unit=target.unit)
-                for target, value, half in zip(document.targets, values, halves, strict=True)
+                target.name: Interval(value=value, low=low, high=high, unit=target.unit)
+                for target, value, low, high in zip(document.targets, values, lows, highs, strict=True)
             },
             filled=[name for name, is_so in zip(names, was_filled, strict=True) if is_so],
             outside_range=[name for name, is_so in zip(names, outside, strict=True) if is_so]
             + [c.name for c in document.constants if abs(row.get(c.name, c.low) - c.low) > 1e-9],
         )
-        for row, values, halves, was_filled, outside in zip(rows, *columns, strict=True)
+        for row, values, lows, highs, was_filled, outside in zip(rows, *columns, strict=True)
     ]
 
 

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from bacs.models.version import Document
 from bacs.nets.network import Array
+from bacs.site.points import Point
+from bacs.site.units import is_temperature
 
 # The future strays a little further than the past did, so 90% of it takes this share of past errors.
 _QUANTILE = 0.92
@@ -16,7 +18,8 @@ _DEVIATIONS = 1.645  # of a normal error, for 90%
 @dataclass(frozen=True, eq=False)
 class Predictions:
     values: Array  # a row a case, a column a target
-    half_widths: Array
+    lows: Array
+    highs: Array
     outside: NDArray[np.bool_]  # a row a case, a column an input
 
 
@@ -31,7 +34,18 @@ def predict(document: Document, inputs: Array, spreads: Array | None = None) -> 
             nudge = _DEVIATIONS * spreads * (np.arange(len(low)) == column)
             moved = np.maximum(*(np.abs(equation(inputs + sign * nudge) - values) for sign in (1, -1)))
             half_widths = np.hypot(half_widths, moved)
-    return Predictions(values, half_widths, beyond > 0)
+    floors = [-np.inf if target.floor is None else target.floor for target in document.targets]
+    ceilings = [np.inf if target.ceiling is None else target.ceiling for target in document.targets]
+    values = values.clip(floors, ceilings)
+    return Predictions(
+        values, np.maximum(values - half_widths, floors), np.minimum(values + half_widths, ceilings), beyond > 0
+    )
+
+
+def possible(point: Point, lowest: float) -> tuple[float | None, float | None]:
+    """A target's floor and ceiling. One that rested at 0, as a boiler's gas does in summer, goes no lower."""
+    switches_off = point.kind == "counter" or (lowest == 0 and not is_temperature(point.unit))
+    return 0 if switches_off and point.min is None else point.min, point.max
 
 
 def widening(beyond: Array) -> Array:

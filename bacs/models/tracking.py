@@ -31,9 +31,9 @@ class Error(BaseModel, frozen=True):
     coverage: float = Field(description="The share of measurements inside the 90% interval")
 
     @classmethod
-    def of(cls, measured: Array, estimated: Array, half_widths: Array) -> "Error":
+    def of(cls, measured: Array, estimated: Array, lows: Array, highs: Array) -> "Error":
         errors = estimated - measured
-        coverage = np.mean(np.abs(errors) <= half_widths)
+        coverage = np.mean((lows <= measured) & (measured <= highs))
         return cls(rows=len(errors), rmse=np.sqrt(np.mean(errors**2)), bias=errors.mean(), coverage=coverage)
 
 
@@ -86,12 +86,12 @@ def _paired(store: Store, stored: Sequence[Estimate]) -> pd.DataFrame:
     """Estimates from measured inputs, beside the measured target. A fill's error is not the model's."""
     rows = pd.DataFrame(
         [
-            (estimate.time, estimate.version, target, interval.value, interval.high - interval.value)
+            (estimate.time, estimate.version, target, interval.value, interval.low, interval.high)
             for estimate in stored
             for target, interval in estimate.targets.items()
             if not estimate.filled and target in store.site.points
         ],
-        columns=["time", "version", "target", "estimated", "half_width"],
+        columns=["time", "version", "target", "estimated", "low", "high"],
     ).astype({"time": "datetime64[us, UTC]", "target": "str"})
     if rows.empty:
         return rows
@@ -102,7 +102,7 @@ def _paired(store: Store, stored: Sequence[Estimate]) -> pd.DataFrame:
 
 
 def _error(rows: pd.DataFrame) -> Error:
-    return Error.of(*(rows[column].to_numpy() for column in ("measured", "estimated", "half_width")))
+    return Error.of(*(rows[column].to_numpy() for column in ("measured", "estimated", "low", "high")))
 
 
 def compare(
@@ -122,7 +122,7 @@ def compare(
     for version in found:
         made = predict(version.document, rows[[variable.name for variable in version.document.inputs]].to_numpy())
         errors[version.number] = {
-            target.name: Error.of(rows[target.name].to_numpy(), made.values[:, n], made.half_widths[:, n])
+            target.name: Error.of(rows[target.name].to_numpy(), made.values[:, n], made.lows[:, n], made.highs[:, n])
             for n, target in enumerate(version.document.targets)
         }
     seen_by = [version.number for version in found if version.document.seen_until > rows.index[0]]

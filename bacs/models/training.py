@@ -8,7 +8,7 @@ import numpy as np
 from bacs.models import protocols
 from bacs.models.evidence import Evidence, Samples
 from bacs.models.history import History, training_history
-from bacs.models.prediction import calibrated_half_width
+from bacs.models.prediction import calibrated_half_width, possible
 from bacs.models.promotion import Verdict, judge
 from bacs.models.version import Document, Later, Target, Training, Variable, Version, layers_of
 from bacs.nets.descent import Cases
@@ -88,7 +88,7 @@ def train(store: Store, order: Order, now: datetime, workers: Workers) -> Traine
         inputs=[_variable(site, history, name) for name in history.varying],
         constants=[_variable(site, history, name) for name in history.constant],
         targets=[
-            Target(**dict(_variable(site, history, name)), half_width=half_width)
+            _target(site, _variable(site, history, name), half_width)
             for name, half_width in zip(targets, half_widths, strict=True)
         ],
         scaled_to=found.span,
@@ -108,6 +108,11 @@ def train(store: Store, order: Order, now: datetime, workers: Workers) -> Traine
 def _variable(site: Site, history: History, name: str) -> Variable:
     values = history.inputs[name] if name in history.inputs else history.targets[name]
     return Variable.of(site, name, values.min(), values.max())
+
+
+def _target(site: Site, variable: Variable, half_width: float) -> Target:
+    floor, ceiling = possible(site.points[variable.name], variable.low)
+    return Target(**dict(variable), half_width=half_width, floor=floor, ceiling=ceiling)
 
 
 def _later(earlier: Cases, later: Cases, target: int, estimated: Array, earlier_errors: Array) -> Later:

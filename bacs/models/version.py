@@ -39,6 +39,8 @@ class Variable(Part):
 
 class Target(Variable):
     half_width: float = Field(0, ge=0, description="Of the 90% interval, for measured inputs inside the training range")
+    floor: float | None = Field(None, description="No estimate goes below this")
+    ceiling: float | None = Field(None, description="No estimate goes above this")
 
 
 class Layer(Part):

@@ -116,3 +116,17 @@ def test_a_version_that_no_longer_suits_the_site_file_is_not_served(store, make_
     trained(store)
     with pytest.raises(NotReadyError, match="needs sun"):
         active_version(make_store(ROOM.replace(', "sun"]', "]")), "room")
+
+
+def test_a_quantity_that_switches_off_is_never_estimated_below_zero(make_store):
+    history = room_history(5)
+    load(
+        store := make_store(ROOM.replace('unit = "degC"', 'unit = "kW"', 1).split("[zones")[0]),
+        history.assign(room_t=(9 - history["outdoor_t"]).clip(0)),
+    )
+    rows = [{"hour_of_day": 12, "outdoor_t": outdoors, "sun": 0} for outdoors in range(10, 40)]
+    found = [
+        prediction.targets["room_t"] for prediction in estimates.predictions(trained(store).version.document, rows)
+    ]
+    assert all(0 <= interval.low <= interval.value <= interval.high for interval in found)
+    assert min(interval.low for interval in found) == 0
