@@ -9,7 +9,7 @@ demo: .venv/run.installed
 	@exec $(BIN)/bacs demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest -m "not full"
+	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
 
 test-full: test test-system
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,7 +15,7 @@ from bacs.site.file import parse_site
 from bacs.store import readings
 from bacs.store.opening import Store, open_store
 from bacs.store.records import Origin
-from bacs_simulators.room_site import SimulatedRoom
+from bacs_simulators.campus import ROOM, Campus
 
 
 def data(name: str) -> Path:
@@ -54,15 +54,21 @@ def amsterdam() -> pd.DataFrame:
 
 def simulated_room(days: float, seed: int = 7) -> pd.DataFrame:
     start = datetime(2024, 1, 1, tzinfo=UTC)
-    return SimulatedRoom(seed, start).history(start + timedelta(days)).resample("20min").mean()
+    return Campus(seed, start).history(start + timedelta(days))[list(ROOM)].resample("20min").mean()
 
 
 @contextmanager
-def site_of(rows: pd.DataFrame, model: str = "", timezone: str = "UTC") -> Iterator[Store]:
+def site_of(
+    rows: pd.DataFrame, model: str = "", timezone: str = "UTC", units: Mapping[str, str] = {}
+) -> Iterator[Store]:
     """A temporary site that holds the rows. `model` is the rest of its site file."""
     minutes = round(rows.index.to_series().diff().median().total_seconds() / 60)
     head = f'[site]\nname = "Benchmark"\ntimezone = "{timezone}"\ninterval = "{minutes}min"\n'
-    text = head + "".join(f"[points.{name}]\n" for name in rows) + model
+    text = (
+        head
+        + "".join(f"[points.{name}]\n" + (f'unit = "{units[name]}"\n' if name in units else "") for name in rows)
+        + model
+    )
     with (
         tempfile.TemporaryDirectory() as folder,
         open_store(site := parse_site(text, Path(folder, "bacs.toml"))) as store,

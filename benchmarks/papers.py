@@ -1,5 +1,7 @@
 """The papers' own methods, on the public data nearest to theirs."""
 
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 from joblib import cpu_count
 from sklearn.ensemble import RandomForestRegressor
@@ -8,8 +10,11 @@ from bacs.models.envelope import model
 from bacs.models.envelope.survey import Headings, read_survey
 from bacs.models.envelope.validation import FOLDS, Accuracy
 from bacs.models.training import Order, train
+from bacs.nets import layered
+from bacs.nets.descent import Cases
 from bacs.nets.spread import Workers, no_progress
 from bacs.site.times import HORIZON
+from bacs_simulators import campus
 from benchmarks import buildings
 from benchmarks.buildings import data, estimator, print_row, site_of
 
@@ -26,6 +31,25 @@ def protocols() -> None:
             own = (f"{test.r2:.4f}", f"{test.max_are:.1%}", test.rmse) if test else ("", "", "")
             neurons = "-".join(str(len(layer.biases)) for layer in trained.version.document.layers[:-1])
             print_row(protocol, neurons, *own, later.model.rmse, later.linear.rmse)
+
+
+def gallery() -> None:
+    """Paper 3's net on a simulated year and a quarter, which is about what the paper had."""
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    steps = campus.Campus(7, start).history(start + timedelta(days=458))
+    print_row("Simulated gallery", "Rows", "Winner", "R, all targets", *campus.GALLERY_TARGETS)
+    for name, period in (("hourly", "h"), ("daily", "D")):
+        rows = steps.resample(period).mean()
+        calendar = [rows.index.hour] if period == "h" else []
+        inputs = np.column_stack([rows[campus.GALLERY_INPUTS[:-1]], rows.index.day_of_week, *calendar])
+        winner = layered.search(Cases(inputs, rows[campus.GALLERY_TARGETS].to_numpy()), 0, Workers(cpu_count())).winner
+        print_row(
+            name,
+            len(rows),
+            winner.structure,
+            winner.scaled["prediction"].r,
+            *(s.r for s in winner.scores["prediction"]),
+        )
 
 
 def envelope() -> None:
@@ -48,5 +72,7 @@ def envelope() -> None:
 
 def main() -> None:
     protocols()
+    print()
+    gallery()
     print()
     envelope()

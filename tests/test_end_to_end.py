@@ -1,12 +1,13 @@
 """From an archive, through a Modbus socket and the real service, to replies over HTTP."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from bacs.site.file import load_site
-from bacs_simulators import room_site
+from bacs_simulators import campus
 from bacs_simulators.server import free_port
 from tests.support.commands import ROOT, bacs, every_page, running
 from tests.support.sites import DAY, HOUR, T0, equation_15
@@ -90,9 +91,12 @@ def test_the_sml2010_archive(data):
 
 
 def test_an_archive_that_the_simulated_room_wrote():
-    text = room_site.site_text(free_port()).replace('"5s"', '"20min"')
+    text = campus.site_text(free_port()).replace('"5s"', '"20min"')
+    text = text[: text.index("[devices.ahu]")] + "".join(
+        re.findall(r"\[(?:models|zones)\.room\].*?\n\n", text, re.DOTALL)
+    )
     Path("bacs.toml").write_text(text.replace("\n[devices.plant]", 'timeout = "200ms"\n[devices.plant]'))
-    history = room_site.SimulatedRoom(3, T0).history(T0 + 12 * DAY).resample("20min").mean()
+    history = campus.Campus(3, T0).history(T0 + 12 * DAY)[list(campus.ROOM)].resample("20min").mean()
     history[:720].to_csv("past.csv", index_label="time")
     history[720:].to_csv("archive.csv", index_label="time")
     replay_and_check("past.csv", "archive.csv", history[720:], "room", "operative_t", "weather", most_error=0.3)

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from bacs.api import envelope, models, points, problems, tokens, versions, zones
+from bacs.api import envelope, faults, forecasts, models, points, problems, tokens, versions, zones
 from bacs.api.access import Clock
 from bacs.api.bodies import BodyLimit
 from bacs.store.opening import Store
@@ -25,7 +25,7 @@ def create_app(store: Store, clock: Clock) -> FastAPI:
     app.state.store, app.state.clock = store, clock
     app.add_middleware(BodyLimit)
     problems.install(app)
-    for module in (points, models, versions, zones, envelope, tokens):
+    for module in (points, models, versions, forecasts, zones, faults, envelope, tokens):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
 
     @app.get("/health", tags=["service"])

@@ -117,8 +117,7 @@ def train(call: AsJob, name: str, response: Response) -> Job:
 @router.get("/jobs")
 def list_jobs(call: AsViewer, pages: Numbered) -> Page[Job]:
     """Newest first."""
-    found = jobs.newest_first(call.store, pages.offset, pages.limit + 1)
-    return Page(items=found[: pages.limit], next=pages.next_if(len(found) > pages.limit))
+    return pages.of_slice(jobs.newest_first(call.store, pages.offset, pages.limit + 1))
 
 
 @router.get("/jobs/{id}")

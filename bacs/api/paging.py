@@ -42,11 +42,13 @@ class _Numbered(_Pages):
     offset: Annotated[int, Query(ge=0, le=2**31 - 1, description="How many items to skip")] = 0
 
     def of(self, keys: Iterable[Key], describe: Callable[[Key], T]) -> Page[T]:
-        rest = list(keys)[self.offset :]
-        return Page(items=[describe(key) for key in rest[: self.limit]], next=self.next_if(len(rest) > self.limit))
+        page = self.of_slice(list(keys)[self.offset : self.offset + self.limit + 1])
+        return Page(items=[describe(key) for key in page.items], next=page.next)
 
-    def next_if(self, more: bool) -> str | None:
-        return self.link(offset=self.offset + self.limit) if more else None
+    def of_slice(self, items: list[T]) -> Page[T]:
+        """`items` start at the offset, and run one past the limit if there are more."""
+        more = len(items) > self.limit
+        return Page(items=items[: self.limit], next=self.link(offset=self.offset + self.limit) if more else None)
 
 
 @dataclass

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 from bacs.api.access import AsJob, AsViewer
 from bacs.api.bodies import MAX_ROWS, Body, Number
 from bacs.api.paging import Numbered, Page, Timed
-from bacs.intake.pushing import Push, push
+from bacs.intake.pushing import Push, push, push_outlook
 from bacs.site.points import Kind
 from bacs.site.times import parse_time
-from bacs.store import readings, tallies
-from bacs.store.readings import Entry
+from bacs.store import tallies
+from bacs.store.entries import Entry, entries, newest
 from bacs.store.records import Quality
 
 router = APIRouter(tags=["points"])
@@ -58,8 +58,8 @@ def list_points(call: AsViewer, pages: Numbered) -> Page[PointReply]:
         latest = None
         if tally := polled.get(name):
             latest = Latest(time=tally.time, value=tally.sample, quality=tally.quality)
-        elif reading := readings.newest(call.store, name):
-            latest = Latest(time=reading.slot, value=reading.value, quality=reading.quality)
+        elif reading := newest(call.store, name):
+            latest = Latest(time=reading.time, value=reading.value, quality=reading.quality)
         return PointReply(name=name, unit=point.unit, kind=point.kind, device=point.device, latest=latest)
 
     return pages.of(call.store.site.points, describe)
@@ -73,9 +73,7 @@ def list_readings(
 ) -> Page[Entry]:
     """Stored slots, oldest first. `value` is always measured. Where it is null, `filled` may hold a fill."""
     names = list(call.store.site.select_points(point))
-    return pages.of(
-        readings.entries(call.store, names, *pages.range(call.store), pages.limit), lambda entry: entry.time
-    )
+    return pages.of(entries(call.store, names, *pages.range(call.store), pages.limit), lambda entry: entry.time)
 
 
 @router.post("/readings")
@@ -86,3 +84,12 @@ def push_readings(call: AsJob, body: NewReadings) -> Accepted:
         call.store, (Push(new.point, parse_time(new.time, zone), new.value) for new in body.readings), call.now
     )
     return Accepted(accepted=len(body.readings) - ignored, ignored=ignored)
+
+
+@router.post("/outlooks", status_code=204)
+def push_outlooks(call: AsJob, body: NewReadings) -> None:
+    """Say what is expected of points, such as the weather or bookings. Forecasts use it for a day."""
+    zone = call.store.site.timezone
+    push_outlook(
+        call.store, (Push(new.point, parse_time(new.time, zone), new.value) for new in body.readings), call.now
+    )

@@ -22,7 +22,7 @@ from bacs.errors import NotReadyError, listing
 from bacs.site.times import format_time, parse_range, parse_timezone, wall_clock
 
 if TYPE_CHECKING:
-    from bacs.repair.autoencoder import Autoencoder
+    from bacs.repair.group import Group
     from bacs.store.opening import Store
 
 app = typer.Typer()
@@ -42,7 +42,7 @@ def import_file(
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     counters: Annotated[
-        Literal["totals", "increases"] | None, typer.Option(help="What counters' columns hold.")
+        Literal["totals", "increases", "increases-ending"] | None, typer.Option(help="What counters' columns hold.")
     ] = None,
     create_points: Annotated[
         bool, typer.Option("--create-points", help="Add the other columns to the site file.")
@@ -126,11 +126,13 @@ def fill(
             say(f"{error} Until then, only gaps of up to an hour are filled.")
         else:
             counts = filling.fill_history(store, models, now)
-    print_table(["point", "slots filled"], [[name, str(count)] for name, count in counts.items()])
-    say(f"Filled {counts.total()} values.")
+        left = {name: filling.left_open(store, name) for name in store.site.stored_points}
+    rows = [[name, str(counts[name]), str(count)] for name, count in left.items() if count or counts[name]]
+    print_table(["point", "slots filled", "left open"], rows)
+    say(f"Filled {counts.total()} values." + " The rest lie too far from what is known." * any(left.values()))
 
 
-def train_autoencoder(store: "Store") -> list["Autoencoder"]:
+def train_autoencoder(store: "Store") -> list["Group"]:
     from bacs.nets.spread import Workers
     from bacs.repair import filling
 

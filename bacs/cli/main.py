@@ -8,15 +8,16 @@ from typing import Annotated
 
 import typer
 
-from bacs.cli import demo, envelope, history, models, serve, sim, site, tokens, versions
+from bacs.cli import demo, envelope, faults, forecasts, history, models, serve, sim, site, tokens, versions
 from bacs.cli.terminal import SITE_VARIABLE, say
 from bacs.errors import BacsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (demo, site, serve, history, models):
+for commands in (demo, site, serve, history, models, forecasts):
     app.add_typer(commands.app)
 app.add_typer(tokens.app, name="token")
 app.add_typer(versions.app, name="versions")
+app.add_typer(faults.app, name="faults")
 app.add_typer(envelope.app, name="envelope")
 app.add_typer(sim.app, name="sim")
 

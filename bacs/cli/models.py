@@ -56,10 +56,12 @@ def train(
         store.site.model(model)
         first, last = parse_range(since, until, store.site.timezone)
         trained = train_with_progress(store, Order(model, first, last if until else None, protocol, seed, activate))
-    training = trained.training
+    training, forecasting = trained.training, trained.version.document.forecast
+    day_ahead = forecasting.day_ahead if forecasting else {}
     if as_json:
         neurons = [len(layer.biases) for layer in trained.version.document.layers[:-1]]
         head = {"model": model, "version": trained.version.number, "active": trained.verdict.wins, "neurons": neurons}
+        head["day_ahead"] = {name: dict(own) for name, own in day_ahead.items()}
         print(json.dumps(head | training.model_dump(mode="json")))
         return
     scores = [(name, stage, score) for stage, own in training.stages.items() for name, score in own.items()]
@@ -71,6 +73,8 @@ def train(
     ]
     print_table(["target", "rows", "slots", "RMSE", "MAE", "R2", "MaxARE"], rows)
     say(f"The later rows, from {format_time(training.later_start)} on, show what to expect in use.")
+    for name, own in day_ahead.items():
+        print(f"{name}, a day ahead with nothing known: RMSE {own.rmse:.3g}, yesterday's {own.yesterday_rmse:.3g}")
 
 
 def train_with_progress(store: "Store", order: "Order") -> "Trained":

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bacs.store.opening import Store
 
 SITE_VARIABLE = "BACS_SITE"
+WHO = "the command line"  # in place of a token's name, in records of who did what
 
 SiteOption = Annotated[
     Path | None,

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bacs.cli.terminal import FromOption, JsonOption, ModelArgument, SiteOption, ToOption, print_table, say, store_at
+from bacs.cli.terminal import (
+    WHO,
+    FromOption,
+    JsonOption,
+    ModelArgument,
+    SiteOption,
+    ToOption,
+    print_table,
+    say,
+    store_at,
+)
 from bacs.errors import listing
 from bacs.site.times import format_time, parse_range, wall_clock
 
@@ -16,7 +26,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="List, compare, activate, export and import a model's versions.")
 
-_WHO = "the command line"
 _LARGEST = 2**31 - 1
 VersionOption = Annotated[
     int | None, typer.Option("--version", min=1, max=_LARGEST, help="The default is the active one.")
@@ -101,7 +110,7 @@ def activate(
     from bacs.models import catalogue
 
     with store_at(site) as store:
-        catalogue.activate(store, model, number, _WHO, wall_clock())
+        catalogue.activate(store, model, number, WHO, wall_clock())
     say(f"Version {number} of {model} is now active.")
 
 
@@ -111,7 +120,7 @@ def rollback(model: ModelArgument, site: SiteOption = None) -> None:
     from bacs.models import catalogue
 
     with store_at(site) as store:
-        say(f"Version {catalogue.roll_back(store, model, _WHO, wall_clock())} of {model} is now active.")
+        say(f"Version {catalogue.roll_back(store, model, WHO, wall_clock())} of {model} is now active.")
 
 
 @app.command()

@@ -58,6 +58,12 @@ def indoors(store: Store, zone: Zone, slot: datetime) -> Indoors:
     return Indoors(present, float(operative[operative_at]), zone.source, estimated.get(operative_at), offset)
 
 
+def measured_operative(store: Store, zone: Zone, start: datetime, end: datetime) -> "pd.Series[float]":
+    """From sensors alone, suspect ones too. The air sensor stands in for an estimator, or for a source that is out."""
+    air = _celsius(store, [zone.air_temperature], start, end).iloc[:, 0]
+    return (air if zone.estimator else _operative(store, zone, air, start, end)[0].combine_first(air)).dropna()
+
+
 def _operative(
     store: Store, zone: Zone, air: "pd.Series[float]", start: datetime, end: datetime
 ) -> tuple["pd.Series[float]", dict[datetime, Estimate]]:

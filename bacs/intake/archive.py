@@ -68,13 +68,13 @@ class Archive:
 
     def feeds(self, site: Site) -> dict[str, Column]:
         """The column that feeds each point: the one that its `column` names, or else the one named like it."""
-        exact = {point.column or name: name for name, point in site.points.items()}
+        exact = {point.column or name: name for name, point in site.stored_points.items()}
         alike = {snake_case(wanted): name for wanted, name in exact.items()}
         feeds: dict[str, Column] = {}
         for column in self.columns:
             # An export puts an apostrophe before a name that a spreadsheet would take for a formula.
             heading = column.heading.removeprefix("'")
-            name = heading if heading in site.points else exact.get(heading)
+            name = heading if heading in exact.values() else exact.get(heading)
             if not (name := name or (column.name and (alike.get(snake_case(heading)) or alike.get(column.name)))):
                 continue
             if name in feeds:

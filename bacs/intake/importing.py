@@ -6,14 +6,13 @@ from typing import Literal
 
 from bacs.errors import BacsError, listing
 from bacs.intake.archive import Archive, Column
-from bacs.intake.series import reduce_to_slots, reduce_totals, spacing
+from bacs.intake.series import reduce_increases, reduce_to_slots, reduce_totals
 from bacs.site.schema import Site
-from bacs.site.times import format_duration
 from bacs.store import fills, readings
 from bacs.store.opening import Store
 from bacs.store.records import Origin, Reading
 
-Counters = Literal["totals", "increases"]
+Counters = Literal["totals", "increases", "increases-ending"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def new_points(archive: Archive, site: Site) -> dict[str, Column]:
     """A name for each numeric column that feeds no point."""
     named: dict[str, Column] = {}
     for column in unclaimed(archive, site):
-        if not column.is_numeric:
+        if not column.is_numeric or (column.name in site.points and site.points[column.name].derive):
             continue
         if column.name in named or column.name in site.points:
             raise BacsError(f"{archive.path}: The name {column.name!r} is taken. Rename column {column.heading!r}.")
@@ -77,7 +76,7 @@ def _readings(
         good = [reading.slot for reading in slots if reading.value is not None]
         kept = 0
         if good and not replace:
-            stored = readings.measured(store, [name], good[0], good[-1] + interval).dropna()
+            stored = readings.measured(store, [name], min(good), max(good) + interval).dropna()
             kept = int(stored.index.isin(good).sum())
         outcomes.append(Imported(name, column.heading, len(good) - kept, kept, len(slots) - len(good)))
         yield from slots
@@ -86,17 +85,13 @@ def _readings(
 def _reduce(site: Site, archive: Archive, name: str, column: Column, counters: Counters | None) -> Iterator[Reading]:
     point = site.points[name]
     values = archive.values(column, point)
-    if point.kind == "counter":
-        if counters is None:
-            raise BacsError(
-                f"{archive.path}: {name!r} is a counter. Pass --counters totals if its column holds the meter's "
-                "running total, or --counters increases if it holds the use from each stamp to the next."
-            )
-        if (step := spacing(values, site.interval)) > site.interval:
-            raise BacsError(
-                f"{archive.path}: Counter {name!r} has a value every {format_duration(step)}, so its use cannot "
-                f"be told apart in slots of {format_duration(site.interval)}. Export it at that step or finer."
-            )
-        if counters == "totals":
-            return reduce_totals(name, point, values, site.interval)
-    return reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED)
+    if point.kind != "counter":
+        return reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED)
+    if counters is None:
+        raise BacsError(
+            f"{archive.path}: {name!r} is a counter. Pass --counters totals if its column holds the meter's running "
+            "total, increases if it holds the use from each stamp on, or increases-ending for the use up to each."
+        )
+    if counters == "totals":
+        return reduce_totals(site, name, values)
+    return reduce_increases(site, name, values, Origin.IMPORTED, stamps_end=counters == "increases-ending")

@@ -1,20 +1,33 @@
 """Reducing polled samples to slots, one sample at a time."""
 
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from bacs.site.points import Point
-from bacs.site.times import slot_of
+from bacs.site.times import EPOCH, slot_of
 from bacs.store.records import Origin, Quality, Reading, Sample
 from bacs.store.tallies import Tally
 
 _WRAP_ZONE = 0.05  # a counter wraps from this share at the top of its range to this share at the bottom
 _LEAP, _LEAP_SHARE = 100, 0.1
+_LONGEST_BREAK = timedelta(days=400)
+
+
+class Unbooked(NamedTuple):
+    """What a counter counted during a break. Nobody knows when, so it is apportioned over these whole slots."""
+
+    start: datetime
+    end: datetime
+    amount: float
+
+
+Advanced = tuple[Tally, Tally | None, Unbooked | None]
 
 
 def advance(
     point: Point, tally: Tally | None, sample: Sample, now: datetime, interval: timedelta, poll: timedelta
-) -> tuple[Tally, Tally | None]:
-    """The point's tally with a sample added, and the tally of the slot that this closed, if any."""
+) -> Advanced:
+    """The point's tally with a sample added, the tally of the slot that this closed, and any use in a break."""
     slot = slot_of(now, interval)
     tally = tally or Tally(now, None, sample.quality, slot)
     closed = None
@@ -22,14 +35,14 @@ def advance(
         closed, tally = tally, tally._replace(slot=slot, value=None, seconds=0.0)
     tally = tally._replace(time=now, sample=sample.value, quality=sample.quality)
     if sample.value is None:
-        return tally, closed
+        return tally, closed, None
     if point.kind == "counter":
-        return _count(point, tally, closed, sample.value, max(interval, poll * 1.5))
+        return _count(point, tally, closed, sample.value, interval)
     seconds = tally.seconds + poll.total_seconds()
     value = sample.value
     if point.kind == "measurement" and tally.value is not None:
         value = tally.value + (value - tally.value) * poll.total_seconds() / seconds
-    return tally._replace(value=value, seconds=seconds), closed
+    return tally._replace(value=value, seconds=seconds), closed, None
 
 
 def reading_of(name: str, tally: Tally, interval: timedelta, origin: Origin = Origin.POLLED) -> Reading:
@@ -40,28 +53,32 @@ def reading_of(name: str, tally: Tally, interval: timedelta, origin: Origin = Or
     return Reading(name, tally.slot, None, quality, origin, 0.0)
 
 
-def _count(
-    point: Point, tally: Tally, closed: Tally | None, total: float, longest: timedelta
-) -> tuple[Tally, Tally | None]:
+def _count(point: Point, tally: Tally, closed: Tally | None, total: float, interval: timedelta) -> Advanced:
     """Book a counter's increase, shared by time between the slot that closed and the open one."""
     before, since = tally.total, tally.counted
     trusted = tally._replace(total=total, counted=tally.time, doubted=None)
-    if before is None or since is None:
-        return trusted, closed
-    increase = _increase(point, before, total)
-    # After an outage, nobody knows in which slots the increase fell. And a device shows 0 as it starts.
-    if increase is not None and (not timedelta(0) < tally.time - since <= longest or (total and not before)):
-        return trusted, closed
-    if increase is None or _is_leap(tally, before, increase):
+    # A device shows 0 as it starts, so the step up from 0 is no consumption.
+    if before is None or since is None or since >= tally.time or (total > 0 and not before):
+        return trusted, closed, None
+    increase, elapsed = _increase(point, before, total), (tally.time - since).total_seconds()
+    if increase is None or _is_leap(tally, before, increase, elapsed):
         # A glitch comes back. A counter that was reset or exchanged counts on from where it went.
         doubted = tally.doubted
-        goes_on = doubted is not None and 0 < doubted < total and not _is_leap(tally, doubted, total - doubted)
-        return (trusted if goes_on else tally._replace(doubted=total)), closed
-    rate = increase / (tally.time - since).total_seconds()
-    if closed:
-        closed = _book(closed, rate, tally.slot - since)
-    trusted = trusted._replace(largest=max(tally.largest, increase))
-    return _book(trusted, rate, tally.time - max(since, tally.slot)), closed
+        goes_on = doubted is not None and 0 < doubted < total and not _is_leap(tally, doubted, total - doubted, elapsed)
+        return (trusted if goes_on else tally._replace(doubted=total)), closed, None
+    rate = increase / elapsed
+    trusted = _book(trusted._replace(fastest=max(tally.fastest, rate)), rate, tally.time - max(since, tally.slot))
+    if since >= tally.slot:
+        return trusted, closed, None
+    if closed and since >= closed.slot == tally.slot - interval:
+        return trusted, _book(closed, rate, tally.slot - since), None
+    first = -((EPOCH - since) // interval) * interval + EPOCH
+    is_spread = first < tally.slot and tally.time - since <= _LONGEST_BREAK
+    return (
+        trusted,
+        closed,
+        Unbooked(first, tally.slot, rate * (tally.slot - since).total_seconds()) if is_spread else None,
+    )
 
 
 def _increase(point: Point, before: float, total: float) -> float | None:
@@ -75,9 +92,11 @@ def _increase(point: Point, before: float, total: float) -> float | None:
     return None
 
 
-def _is_leap(tally: Tally, before: float, increase: float) -> bool:
-    """Far beyond any step so far, and a large part of all that the meter has ever counted."""
-    return increase > _LEAP * tally.largest and increase > _LEAP_SHARE * before * (1 if tally.largest else _LEAP)
+def _is_leap(tally: Tally, before: float, increase: float, seconds: float) -> bool:
+    """Far faster than it has ever run, and a large part of all that the meter has ever counted."""
+    return increase > _LEAP * tally.fastest * seconds and increase > _LEAP_SHARE * before * (
+        1 if tally.fastest else _LEAP
+    )
 
 
 def _book(tally: Tally, rate: float, duration: timedelta) -> Tally:

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
+from bacs.intake.meters import apportion, periods
 from bacs.intake.polling import advance, reading_of
 from bacs.site.points import Point
+from bacs.site.schema import Site
 from bacs.store.records import Origin, Quality, Reading, Sample
 from bacs.store.tallies import Tally
 
@@ -14,6 +17,18 @@ from bacs.store.tallies import Tally
 def spacing(values: "pd.Series[float]", interval: timedelta) -> timedelta:
     """The usual time between values. A lone value stands for its whole slot."""
     return pd.Series(values.index).diff().median().to_pytimedelta() if len(values) > 1 else interval
+
+
+def on_slots(values: "pd.Series[float]", slots: pd.DatetimeIndex) -> "pd.Series[float]":
+    """Stamped values at the middle of each slot, by straight lines across breaks of up to three hours."""
+    values = values.dropna()
+    if values.empty or len(slots) < 2:
+        return pd.Series(np.nan, slots)
+    half = (slots[1] - slots[0]).total_seconds() / 2
+    known, wanted = (pd.DatetimeIndex(times).as_unit("s").astype("int64").to_numpy() for times in (values.index, slots))
+    after = np.searchsorted(known, wanted + half).clip(1, max(len(known) - 1, 1)) % len(known)
+    covered = (known[0] <= wanted + half) & (wanted <= known[-1]) & (known[after] - known[after - 1] <= 3 * 3600)
+    return pd.Series(np.interp(wanted + half, known, values), slots).where(covered)
 
 
 def reduce_to_slots(
@@ -32,13 +47,32 @@ def reduce_to_slots(
             yield Reading(name, slot, None, Quality.OUT_OF_RANGE, origin, 0.0)
 
 
-def reduce_totals(name: str, point: Point, totals: "pd.Series[float]", interval: timedelta) -> Iterator[Reading]:
+def reduce_increases(
+    site: Site, name: str, amounts: "pd.Series[float]", origin: Origin, stamps_end: bool = False
+) -> Iterator[Reading]:
+    """A counter's use from each stamp to the next, or with `stamps_end`, from the one before."""
+    point, amounts = site.points[name], amounts.dropna().sort_index()
+    step = point.longest_wait or spacing(amounts, site.interval)
+    if step > site.interval:
+        metered = periods(site, point, amounts, stamps_end)
+        return apportion(site, name, metered[metered["amount"].between(*point.slot_limits)])
+    return reduce_to_slots(name, point, amounts.shift(freq=-step) if stamps_end else amounts, site.interval, origin)
+
+
+def reduce_totals(site: Site, name: str, totals: "pd.Series[float]") -> Iterator[Reading]:
     """The increases of a counter's running totals, by the same rules as if they had been polled."""
+    point = site.points[name]
     totals = totals[totals.between(*point.limits)].sort_index()
-    step = min(spacing(totals, interval), interval)
+    step = spacing(totals, site.interval)
     tally: Tally | None = None
-    ended = []
+    ended, breaks = [], []
     for time, total in zip(pd.DatetimeIndex(totals.index).to_pydatetime(), totals.tolist(), strict=True):
-        tally, closed = advance(point, tally, Sample(total, Quality.GOOD), time, interval, step)
+        tally, closed, unbooked = advance(
+            point, tally, Sample(total, Quality.GOOD), time, site.interval, min(step, site.interval)
+        )
         ended.append(closed)
-    return (reading_of(name, t, interval, Origin.IMPORTED) for t in (*ended, tally) if t and t.value is not None)
+        breaks += [unbooked] if unbooked else []
+    yield from (
+        reading_of(name, t, site.interval, Origin.IMPORTED) for t in (*ended, tally) if t and t.value is not None
+    )
+    yield from apportion(site, name, pd.DataFrame(breaks))

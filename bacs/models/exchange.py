@@ -56,7 +56,8 @@ def export_version(version: Version, path: Path) -> None:
 def import_version(
     store: Store, model: str, path: Path, half_width: float | None, activate: bool, now: datetime
 ) -> Trained:
-    store.site.model(model)
+    if store.site.model(model).kind == "forecaster":
+        raise BacsError(f"A forecaster rests on its own site's history. Train it here with `bacs train {model}`.")
     try:
         if _is_matlab(path):
             document = Document.model_validate(_from_matlab(_arrays(path), store.site, model))
@@ -90,7 +91,7 @@ def _with_intervals(
     store: Store, model: str, document: Document, half_width: float | None
 ) -> tuple[Document, Evidence]:
     """Someone else's weights have seen none of this site's history, so their errors on it calibrate the interval."""
-    names, targets = ([variable.name for variable in side] for side in (document.inputs, document.targets))
+    names, targets = document.names
     rows = measured_rows(store, model, names, document.seen_until, HORIZON)
     measured, estimated = rows[targets].to_numpy(), document.equation(rows[names].to_numpy())
     evidence = Evidence(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,14 @@ import pandas as pd
 from bacs.errors import NotReadyError, listing
 from bacs.nets.descent import Cases
 from bacs.site.calendar import CALENDAR
+from bacs.site.schema import Site
 from bacs.site.times import DAY, format_time
 from bacs.store import fills, readings
 from bacs.store.fills import Completed
 from bacs.store.opening import Store
 
 LEAST_ROWS = 150
-LEAST_SPAN = 2 * DAY
+LEAST_SPANS = {"estimator": 2 * DAY, "forecaster": 10 * DAY}
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class History:
         return Cases(np.ascontiguousarray(self.inputs[list(names)]), np.ascontiguousarray(self.targets))
 
 
-def calendar_input(name: str, times: pd.DatetimeIndex, zone: ZoneInfo) -> np.ndarray:
-    return np.asarray(CALENDAR[name](times.tz_convert(zone)), dtype=float)
+def calendar_input(site: Site, name: str, times: pd.DatetimeIndex) -> np.ndarray:
+    return np.asarray(CALENDAR[name](times.tz_convert(site.timezone), site.hours), dtype=float)
 
 
 def input_rows(store: Store, model: str, start: datetime, end: datetime, open_slot: bool = False) -> Completed:
@@ -58,7 +58,7 @@ def input_rows(store: Store, model: str, start: datetime, end: datetime, open_sl
     completed = fills.completed(store, points or declared.targets, start, end, open_slot)
     times = pd.DatetimeIndex(completed.values.index)
     values = {
-        name: completed.values[name] if name in points else calendar_input(name, times, site.timezone)
+        name: completed.values[name] if name in points else calendar_input(site, name, times)
         for name in declared.inputs
     }
     return Completed(pd.DataFrame(values, times), completed.spreads.reindex(columns=declared.inputs))
@@ -67,23 +67,27 @@ def input_rows(store: Store, model: str, start: datetime, end: datetime, open_sl
 def measured_rows(store: Store, model: str, inputs: Sequence[str], start: datetime, end: datetime) -> pd.DataFrame:
     """The slots in which these inputs and all the model's targets were measured."""
     found = input_rows(store, model, start, end)
-    targets = readings.measured(store, store.site.models[model].targets, start, end)
+    targets = readings.measured(store, store.site.models[model].targets, start, end, trusted=True)
     return found.values.mask(found.filled)[list(dict.fromkeys(inputs))].join(targets, how="inner").dropna()
 
 
 def training_history(store: Store, model: str, since: datetime, until: datetime) -> History:
-    targets = readings.measured(store, store.site.model(model).targets, since, until)
+    targets = readings.measured(store, store.site.model(model).targets, since, until, trusted=True)
     inputs = input_rows(store, model, since, until)
     rows = pd.concat([inputs.values, targets], axis="columns", sort=True)
     whole = rows.dropna()
     was_filled = inputs.filled.any(axis="columns").reindex(whole.index)
     # Fills carry errors of their own, so they come in only where an input is logged too seldom to do without.
-    if was_filled.mean() <= 0.5 and (~was_filled).sum() >= LEAST_ROWS:
+    # A forecaster never takes them, because a fill may have seen later data.
+    if store.site.models[model].kind == "forecaster" or (
+        was_filled.mean() <= 0.5 and (~was_filled).sum() >= LEAST_ROWS
+    ):
         whole, was_filled = whole[~was_filled], was_filled[~was_filled]
-    if len(whole) < LEAST_ROWS or whole.index[-1] - whole.index[0] + store.site.interval < LEAST_SPAN:
+    least = LEAST_SPANS[store.site.models[model].kind]
+    if len(whole) < LEAST_ROWS or whole.index[-1] - whole.index[0] + store.site.interval < least:
         counts = rows[[name for name in rows if name in store.site.points]].count().sort_values()
         raise NotReadyError(
-            f"Too little history to train {model!r}. It needs {LEAST_ROWS} slots, over {LEAST_SPAN.days} days or "
+            f"Too little history to train {model!r}. It needs {LEAST_ROWS} slots, over {least.days} days or "
             f"more, that have every input and target. Before {format_time(until)} there are {len(whole)}. "
             f"Slots with a value: {listing((f'{name} {count}' for name, count in counts.items()), 4)}. "
             "Load more with `bacs import`, close gaps with `bacs fill`, or drop an input that has few."

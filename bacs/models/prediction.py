@@ -34,12 +34,16 @@ def predict(document: Document, inputs: Array, spreads: Array | None = None) -> 
             nudge = _DEVIATIONS * spreads * (np.arange(len(low)) == column)
             moved = np.maximum(*(np.abs(equation(inputs + sign * nudge) - values) for sign in (1, -1)))
             half_widths = np.hypot(half_widths, moved)
-    floors = [-np.inf if target.floor is None else target.floor for target in document.targets]
-    ceilings = [np.inf if target.ceiling is None else target.ceiling for target in document.targets]
-    values = values.clip(floors, ceilings)
+    values = held_within(document, values)
     return Predictions(
-        values, np.maximum(values - half_widths, floors), np.minimum(values + half_widths, ceilings), beyond > 0
+        values, held_within(document, values - half_widths), held_within(document, values + half_widths), beyond > 0
     )
+
+
+def held_within(document: Document, values: Array) -> Array:
+    """Targets lie along the last axis."""
+    floors = [-np.inf if target.floor is None else target.floor for target in document.targets]
+    return values.clip(floors, [np.inf if target.ceiling is None else target.ceiling for target in document.targets])
 
 
 def possible(point: Point, lowest: float) -> tuple[float | None, float | None]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bacs.errors import NotReadyError
+from bacs.models.forecaster import scoring
+from bacs.models.forecaster.engine import LOOK_BACK, Record
 from bacs.models.history import History
-from bacs.models.version import active_version
-from bacs.nets.descent import Cases
+from bacs.models.prediction import predict
+from bacs.models.version import Document, active_version
 from bacs.nets.network import Array
 from bacs.site.times import DAY, format_time
 from bacs.store import versions
@@ -23,9 +25,7 @@ class Verdict:
     why: str
 
 
-def judge(
-    store: Store, model: str, history: History, chosen_on: int, fit: Callable[[Cases], Callable[[Array], Array]]
-) -> Verdict:
+def judge(store: Store, model: str, history: History, chosen_on: int, fit: Callable[[int], Document]) -> Verdict:
     """Try both on recent rows that neither has seen. The candidate's settings rest on the first `chosen_on` rows.
 
     The candidate is fitted to the first half of the rows that are new to the active version, and tried on the
@@ -40,14 +40,22 @@ def judge(
     start = max(chosen_on, (unseen + len(times)) // 2)
     if start >= len(times) or times[-1] - times[start] + store.site.interval < SHORTEST_TRIAL:
         return Verdict(False, f"there is under a day of data that version {active.number} has not seen, to compare on")
-    cases = history.cases(history.varying)
-    trial = cases.take(slice(start, None))
-    new = fit(cases.take(slice(start)))(trial.inputs)
-    old = active.document.equation(history.cases([v.name for v in active.document.inputs]).inputs[start:])
-    new_rmse, old_rmse = (np.sqrt(np.mean((trial.targets - estimated) ** 2, axis=0)) for estimated in (new, old))
+    new_rmse, old_rmse = (_rmse(store, document, history, start) for document in (fit(start), active.document))
     # Targets differ in unit, so it is the geometric mean of their errors that must fall.
     wins = bool(np.prod(new_rmse) < np.prod(old_rmse))
     new_text, old_text = (", ".join(f"{value:.3g}" for value in rmse) for rmse in (new_rmse, old_rmse))
     return Verdict(
         wins, f"its RMSE from {format_time(times[start])} on is {new_text}, and version {active.number}'s is {old_text}"
     )
+
+
+def _rmse(store: Store, document: Document, history: History, start: int) -> Array:
+    """Of each target. A forecaster is tried over a day ahead, with nothing known of the future."""
+    if document.forecast:
+        first, end = history.times[start], history.times[-1] + store.site.interval
+        record = Record.load(store, *document.names, first - LOOK_BACK, end)
+        origins = scoring.origins_between(record, record.row(first), record.row(end), 300)
+        found = scoring.trial(record, document, "nothing", origins, range(0, record.day, record.day // 8))
+        return np.asarray(np.sqrt(np.nanmean((found.forecast - found.measured) ** 2, axis=(0, 1))))
+    trial = history.cases([variable.name for variable in document.inputs]).take(slice(start, None))
+    return np.asarray(np.sqrt(np.mean((trial.targets - predict(document, trial.inputs).values) ** 2, axis=0)))

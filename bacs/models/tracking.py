@@ -96,7 +96,7 @@ def _paired(store: Store, stored: Sequence[Estimate]) -> pd.DataFrame:
     if rows.empty:
         return rows
     measured = readings.measured(
-        store, rows["target"].unique().tolist(), stored[0].time, stored[-1].time + store.site.interval
+        store, rows["target"].unique().tolist(), stored[0].time, stored[-1].time + store.site.interval, trusted=True
     )
     return rows.merge(measured.reset_index().melt("time", var_name="target", value_name="measured")).dropna()
 

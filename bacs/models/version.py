@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from bacs.errors import NotReadyError, listing
+from bacs.nets.dynamics import Dynamics
 from bacs.nets.metrics import Score
 from bacs.nets.network import Activation, Network
 from bacs.nets.scaling import SYMMETRIC, Equation, MinMax, Span
@@ -69,6 +70,42 @@ class Training(Part):
     notes: list[str] = []
 
 
+Knowledge = Literal["inputs", "weather", "nothing"]  # whose future is known
+Resolution = Literal["slot", "hour", "day"]
+
+
+class Stage(Part):
+    """The regressions that forecast one point."""
+
+    drivers: list[str]
+    centres: list[list[float]]
+    weights: list[list[float]]
+
+    @classmethod
+    def of(cls, drivers: list[str], fitted: Dynamics) -> Self:
+        return cls(drivers=drivers, centres=fitted.centres.tolist(), weights=fitted.weights.tolist())
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return Dynamics(np.array(self.centres), np.array(self.weights))
+
+
+class DayAhead(Part):
+    """RMSE over the first 24 hours, on later data, with nothing known of the future."""
+
+    rmse: float
+    yesterday_rmse: float
+
+
+class Forecasting(Part):
+    stages: dict[str, Stage]
+    half_widths: dict[Knowledge, dict[Resolution, list[list[float]]]] = Field(
+        {}, description="By target and step, in units of unrest"
+    )
+    unrest: list[float] = Field([], description="How much each target usually differs from day to day")
+    day_ahead: dict[str, DayAhead] = {}
+
+
 class Document(Part):
     format: Literal[1] = 1
     inputs: list[Variable]
@@ -76,6 +113,7 @@ class Document(Part):
     targets: list[Target]
     scaled_to: Span = SYMMETRIC
     layers: list[Layer]
+    forecast: Forecasting | None = None
     training: Training | None = None
 
     @model_validator(mode="after")
@@ -98,6 +136,11 @@ class Document(Part):
         return self
 
     @property
+    def names(self) -> tuple[list[str], list[str]]:
+        """Of the inputs, and of the targets."""
+        return [variable.name for variable in self.inputs], [target.name for target in self.targets]
+
+    @property
     def seen_until(self) -> datetime:
         return self.training.end if self.training else EPOCH
 
@@ -112,6 +155,8 @@ class Document(Part):
     def misfit(self, site: Site, model: str) -> str | None:
         """Why the site file no longer suits this version, if it does not."""
         declared = site.models[model]
+        if (declared.kind == "forecaster") != bool(self.forecast):
+            return f"it is not {'an estimator' if self.forecast else 'a forecaster'}"
         if [target.name for target in self.targets] != declared.targets:
             return f"it estimates {listing(target.name for target in self.targets)}, not the declared targets"
         if extra := [variable.name for variable in self.inputs if variable.name not in declared.inputs]:

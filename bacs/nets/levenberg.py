@@ -24,9 +24,9 @@ class LevenbergMarquardt:
     def __call__(self, problem: Problem, position: Position) -> Iterator[Step]:
         curvature = Curvature(problem.signal)
         mu, decay = self.mu, self.decay
-        # With nearly as many weights as cases, the same step, Jᵀ·(JJᵀ + mu·I)⁻¹·e, comes cheaper.
+        # With more weights than cases, the same step, Jᵀ·(JJᵀ + mu·I)⁻¹·e, comes cheaper.
         plain = not (decay or self.bayesian)
-        by_case = plain and len(position.network.layers) > 1 and len(position.weights) > 0.7 * position.errors.size
+        by_case = plain and len(position.network.layers) > 1 and len(position.weights) >= position.errors.size
         size = position.errors.size if by_case else len(position.weights)
         factor = np.empty((size, size), np.float32, order="F")
         while True:

@@ -4,8 +4,8 @@ It sees every point in a window about a slot, with a mask that says which values
 It is trained to give back the values that were hidden from it.
 """
 
-import io
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
@@ -13,17 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
 HIDDEN_UNITS = 128
-STEPS = 2000
+STEPS = 1200
 _BATCH = 128
 _NOISE = 0.03  # in standard deviations of each point
-_MEMORY_LAG = timedelta(hours=3)
 _LONGEST_HELD = 6.0  # standard deviations: a wild value moves the others' reconstruction no further
 
 
@@ -45,11 +43,19 @@ class Windows:
         values = ((history.to_numpy() - mean) / deviation).astype(np.float32)
         return cls(values, np.hstack([np.sin(angle), np.cos(angle)]).astype(np.float32), lags)
 
+    @property
+    def day(self) -> int:
+        return int(-self.lags[-1])
+
+    def at(self, rows: Rows, column: int | slice = slice(None)) -> Array:
+        """NaN beyond either end."""
+        values = self.values[rows.clip(0, len(self.values) - 1), column]
+        values[(rows < 0) | (rows >= len(self.values))] = np.nan
+        return values
+
     def cut(self, rows: Rows, hidden: Mask) -> Array:
         """A window for each row, by lag and point. A hidden point is hidden in all of it but yesterday."""
-        at = rows[:, None] + self.lags
-        windows = self.values.take(at, axis=0, mode="clip")
-        windows[(at < 0) | (at >= len(self.values))] = np.nan
+        windows = self.at(rows[:, None] + self.lags)
         windows[:, :-1][np.broadcast_to(hidden[:, None], windows[:, :-1].shape)] = np.nan
         return windows
 
@@ -62,49 +68,24 @@ class Windows:
 
 @dataclass(frozen=True, eq=False)
 class Autoencoder:
-    points: NDArray[np.str_]
-    mean: Array
-    deviation: Array
-    low: Array
-    high: Array
+    """Each array has a leading axis for the members of an ensemble."""
+
     encoder: Array
     decoder: Array
     skip: Array  # a linear path beside the hidden layer
-    # Measured on days that it was not trained on. Row 0: with the other points there. Row 1: with none.
-    error: Array  # root mean square, in standard units
-    memory: Array  # the correlation of that error from one slot to the next
 
-    def windows(self, history: pd.DataFrame, interval: timedelta) -> Windows:
-        return Windows.of(history, self.mean, self.deviation, interval)
-
-    def reconstruct(self, windows: Windows, rows: Rows, hidden: Mask) -> Array:
+    def reconstruct(self, windows: Windows, rows: Rows, hidden: Mask, members: slice = slice(None)) -> Array:
         """Every point at each row, in standard units, without looking at the hidden points' own values."""
         features = windows.features(rows, windows.cut(rows, hidden))
-        return np.maximum(features @ self.encoder, 0) @ self.decoder + features @ self.skip
-
-    def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, **{field.name: getattr(self, field.name) for field in fields(self)})
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(**np.load(io.BytesIO(data), allow_pickle=False))
+        outputs = (
+            np.maximum(features @ self.encoder[members], 0) @ self.decoder[members] + features @ self.skip[members]
+        )
+        return np.asarray(outputs.mean(axis=0))
 
 
-def train(history: pd.DataFrame, interval: timedelta, seed: int = 0) -> Autoencoder:
-    """`history` is on a full grid of slots in local time. Every fifth day is kept back, to measure the errors."""
-    rng = np.random.default_rng(seed)
-    scales = [standard_scale(history[name].dropna().to_numpy()) for name in history]
-    mean, deviation = np.array(scales).T
-    windows = Windows.of(history, mean, deviation, interval)
-    rows = np.flatnonzero(history.notna().any(axis="columns"))
-    kept_back = (rows[-1] - rows) // -windows.lags[-1] % 5 == 1
-    weights = _learn(windows, rows[~kept_back], rng)
-    unmeasured = np.empty(0)
-    limits = history.min().to_numpy(), history.max().to_numpy()
-    model = Autoencoder(np.array(history.columns, str), mean, deviation, *limits, *weights, unmeasured, unmeasured)
-    return _with_errors(model, windows, rows[kept_back], _MEMORY_LAG // interval)
+def train(windows: Windows, rows_of_members: Sequence[Rows], rng: np.random.Generator) -> Autoencoder:
+    members = [_learn(windows, rows, rng) for rows in rows_of_members]
+    return Autoencoder(*(np.array(part) for part in zip(*members, strict=True)))
 
 
 def _learn(windows: Windows, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -121,7 +102,7 @@ def _learn(windows: Windows, rows: Rows, rng: np.random.Generator) -> tuple[Arra
         miss = code @ decoder + features @ skip - windows.values[batch]
         slope = np.where(hidden, np.nan_to_num(miss).clip(-0.3, 0.3), 0) / _BATCH
         gradients = (features.T @ (slope @ decoder.T * (code > 0)), code.T @ slope, features.T @ slope)
-        rate = 3e-3 * min((step + 1) / 50, 1 - step / STEPS)
+        rate = 4e-3 * min((step + 1) / 50, 1 - step / STEPS)
         for weights, gradient, (first, second) in zip((encoder, decoder, skip), gradients, moments, strict=True):
             first += 0.1 * (gradient - first)
             second += 0.01 * (gradient * gradient + 1e-12 - second)
@@ -142,21 +123,3 @@ def _corrupted(windows: Windows, rows: Rows, rng: np.random.Generator) -> tuple[
     cut[live & (windows.lags > 0)] = np.nan
     cut[:, -1][hidden & since_yesterday] = np.nan
     return windows.features(rows, cut), hidden
-
-
-def _with_errors(model: Autoencoder, windows: Windows, rows: Rows, lag: int) -> Autoencoder:
-    points = len(model.points)
-    errors = np.full((2, *windows.values.shape), np.nan)
-    for point, alone in enumerate(np.eye(points, dtype=bool)):
-        errors[0, rows, point] = model.reconstruct(windows, rows, np.tile(alone, (len(rows), 1)))[:, point]
-    errors[1, rows] = model.reconstruct(windows, rows, np.ones((len(rows), points), bool))
-    errors -= windows.values
-    variance = _mean(errors**2, otherwise=1) + 1e-8
-    correlation = _mean(errors[:, lag:] * errors[:, :-lag], otherwise=0) / variance
-    return replace(model, error=np.sqrt(variance), memory=correlation.clip(0.05, 0.98) ** (1 / lag))
-
-
-def _mean(values: Array, otherwise: float) -> Array:
-    """Over the rows that have a value."""
-    count = np.isfinite(values).sum(axis=1)
-    return np.where(count > 0, np.nansum(values, axis=1) / count.clip(1), otherwise)

@@ -1,21 +1,21 @@
-"""Training a site's autoencoders on its stored history, and filling its stored gaps."""
+"""Learning a site's groups from its stored history, and filling its stored gaps."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 
 from bacs.errors import NotReadyError
 from bacs.nets.spread import Workers
-from bacs.repair import autoencoder
-from bacs.repair.autoencoder import Autoencoder
-from bacs.repair.gaps import fill_long, fill_short
+from bacs.repair import group, grouping
+from bacs.repair.gaps import fill_by_group, fill_plainly
+from bacs.repair.group import Group
 from bacs.site.points import Point
 from bacs.site.schema import Site
-from bacs.site.times import DAY, chunks, slot_of
+from bacs.site.times import DAY, EPOCH, HORIZON, HOUR, chunks, slot_of
 from bacs.store import fills, readings
 from bacs.store.fills import REACH, Fill
 from bacs.store.opening import Store
@@ -23,75 +23,108 @@ from bacs.store.opening import Store
 LEAST_HISTORY = 3 * DAY
 MOST_HISTORY = 120 * DAY
 RETRAIN = 7 * DAY
-GROUP_SIZE = 48
 
 
-def fillable(site: Site) -> dict[str, Point]:
-    """A counter's gap would have to add up to the meter's total, which a reconstruction does not."""
-    return {name: point for name, point in site.points.items() if point.kind != "counter"}
+def grouped(site: Site) -> dict[str, Point]:
+    """A point that is logged less often than each slot is not out in between, and needs no reconstruction."""
+    return {name: point for name, point in site.stored_points.items() if point.longest_wait <= site.interval}
 
 
-def load(store: Store) -> list[Autoencoder]:
-    return [Autoencoder.from_bytes(archive) for archive in fills.load_autoencoders(store)]
+def load(store: Store) -> list[Group]:
+    return _loaded(store, fills.autoencoders_created(store))
+
+
+@lru_cache(maxsize=1)
+def _loaded(store: Store, created: datetime | None) -> list[Group]:
+    return [Group.from_bytes(archive) for archive in fills.load_autoencoders(store)]
 
 
 def is_current(store: Store, now: datetime) -> bool:
-    """Whether the autoencoders are recent and know every point that has enough history."""
+    """Whether the groups are recent and know every point that has enough history."""
     created = fills.autoencoders_created(store)
     if created is None or now - created >= RETRAIN:
         return False
     known = {str(name) for model in load(store) for name in model.points}
-    return _learnable(store, [name for name in fillable(store.site) if name not in known]).empty
+    return not any(_sketch(store, name) is not None for name in grouped(store.site) if name not in known)
 
 
-def retrain(store: Store, now: datetime, workers: Workers) -> list[Autoencoder]:
-    site = store.site
-    names = list(fillable(site))
-    groups = (_learnable(store, group.tolist()) for group in np.array_split(names, len(names) // GROUP_SIZE + 1))
-    models = workers.run(partial(autoencoder.train, group, site.interval) for group in groups if not group.empty)
-    if not models:
+def related(store: Store) -> list[list[str]]:
+    """The points that have enough history, in groups."""
+    sketches = {name: sketch for name in grouped(store.site) if (sketch := _sketch(store, name)) is not None}
+    if not sketches:
         raise NotReadyError(
             f"The autoencoder needs {LEAST_HISTORY.days} days of history, and no point has that much. "
             "Load some with `bacs import`, or let the service collect it."
         )
+    names = list(sketches)
+    return [[names[n] for n in own] for own in grouping.groups(np.array(list(sketches.values())))]
+
+
+def retrain(store: Store, now: datetime, workers: Workers) -> list[Group]:
+    models = workers.run(partial(group.train, _learnable(store, own), store.site.interval) for own in related(store))
     fills.save_autoencoders(store, [model.to_bytes() for model in models], now)
+    _loaded.cache_clear()
     return models
 
 
-def fill(store: Store, models: Sequence[Autoencoder], start: datetime, end: datetime) -> Counter[str]:
+def fill(
+    store: Store, models: Sequence[Group], start: datetime, end: datetime, names: Sequence[str] | None = None
+) -> Counter[str]:
     """Fill what can be filled in a range of whole slots, and count the fills of each point."""
     counts: Counter[str] = Counter()
+    wanted = {name: store.site.points[name] for name in (store.site.stored_points if names is None else names)}
     for first, last in chunks(start, end, 60 * DAY):
-        history = _on_grid(store, list(fillable(store.site)), first - REACH - DAY, min(last + REACH, end))
-        new = [found for found in _fills(store.site, models, history) if first <= found.slot < last]
+        span = first - REACH - DAY, min(last + REACH + DAY, end)
+        new = [found for found in _fills(store, models, wanted, *span) if first <= found.slot < last]
         fills.save(store, new)
         counts.update(found.point for found in new)
     return counts
 
 
-def fill_history(store: Store, models: Sequence[Autoencoder], now: datetime) -> Counter[str]:
-    span = readings.span(store, fillable(store.site))
+def fill_history(store: Store, models: Sequence[Group], now: datetime) -> Counter[str]:
+    span = readings.span(store, store.site.stored_points)
     return fill(store, models, span[0], min(span[1], slot_of(now, store.site.interval))) if span else Counter()
 
 
-def _fills(site: Site, models: Sequence[Autoencoder], history: pd.DataFrame) -> Iterator[Fill]:
-    points = fillable(site)
-    for name, point in points.items():
-        yield from fill_short(history[name], point, site.interval)
+def left_open(store: Store, name: str) -> int:
+    """The slots between a point's first and last reading that have neither a trusted value nor a fill."""
+    if not (span := readings.span(store, [name])):
+        return 0
+    return (span[1] - span[0]) // store.site.interval - int(fills.completed(store, [name], *span).values[name].count())
+
+
+def _fills(
+    store: Store, models: Sequence[Group], wanted: dict[str, Point], start: datetime, end: datetime
+) -> Iterator[Fill]:
+    rest = dict(wanted)
     for model in models:
-        # A point that has left the site file is one more that is missing.
-        yield from fill_long(model, history.reindex(columns=model.points), points, site.interval)
+        names, able = model.points.tolist(), grouped(store.site)
+        if own := {name: rest.pop(name) for name in names if name in rest and name in able}:
+            yield from fill_by_group(model, on_grid(store, names, start, end), own, store.site.interval)
+    for name, point in rest.items():
+        # A bill that has not come in yet says nothing of the slots since.
+        if not (point.kind == "counter" and point.period):
+            yield from fill_plainly(on_grid(store, [name], start, end)[name], point, store.site.interval)
 
 
-def _learnable(store: Store, names: list[str]) -> pd.DataFrame:
-    """The latest history of those points that have enough."""
-    history = readings.measured(store, names).dropna(how="all")
-    # Counting slots, not dates, lets an old archive train a site that has only just gone live.
-    history = history.tail(MOST_HISTORY // store.site.interval)
-    hours = history.notna().groupby(pd.DatetimeIndex(history.index).floor("h")).any().sum()
-    history = history.loc[:, hours >= 24 * LEAST_HISTORY.days].dropna(how="all")
-    if history.empty:
-        return history
+def _latest(store: Store, names: Sequence[str]) -> pd.DataFrame:
+    """Counting slots, not dates, lets an old archive train a site that has only just gone live."""
+    most, (_, end) = MOST_HISTORY // store.site.interval, readings.span(store, names) or (EPOCH, HORIZON)
+    history = readings.measured(store, names, end - 2 * MOST_HISTORY, trusted=True).dropna(how="all")
+    return (history if len(history) >= most else readings.measured(store, names, trusted=True).dropna(how="all")).tail(
+        most
+    )
+
+
+def _sketch(store: Store, name: str) -> np.ndarray | None:
+    """None for a point with too little history."""
+    values = _latest(store, [name])[name]
+    hours = np.asarray((pd.DatetimeIndex(values.index) - EPOCH) // HOUR, np.intp)
+    return grouping.sketch(values.to_numpy(), hours) if len(np.unique(hours)) >= LEAST_HISTORY / HOUR else None
+
+
+def _learnable(store: Store, names: Sequence[str]) -> pd.DataFrame:
+    history = _latest(store, names).dropna(axis="columns", how="all")
     # A break longer than the autoencoder's window is as good as any other, so it is cut short.
     days = pd.DatetimeIndex(history.index).normalize().unique()
     offsets = pd.timedelta_range(-DAY, 2 * DAY, freq=store.site.interval, closed="left")
@@ -99,6 +132,8 @@ def _learnable(store: Store, names: list[str]) -> pd.DataFrame:
     return history.reindex(grid.unique().sort_values()).tz_convert(store.site.timezone)
 
 
-def _on_grid(store: Store, names: list[str], start: datetime, end: datetime) -> pd.DataFrame:
+def on_grid(store: Store, names: Sequence[str], start: datetime, end: datetime, trusted: bool = True) -> pd.DataFrame:
+    """Every slot, in local time. A point that has left the site file is one more that is missing."""
     grid = pd.date_range(start, end, freq=store.site.interval, inclusive="left", unit="us")
-    return readings.measured(store, names, start, end).reindex(grid).tz_convert(store.site.timezone)
+    known = readings.measured(store, [name for name in names if name in store.site.points], start, end, trusted=trusted)
+    return known.reindex(index=grid, columns=list(names)).tz_convert(store.site.timezone)

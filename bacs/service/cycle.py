@@ -2,16 +2,24 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
+import pandas as pd
+
 from bacs.control import setpoints
 from bacs.errors import BacsError, NotReadyError
+from bacs.intake import weather
+from bacs.intake.meters import apportion
 from bacs.intake.polling import advance, reading_of
 from bacs.modbus.poller import Poller
 from bacs.models import estimates
+from bacs.models.forecaster import forecasts
+from bacs.models.forecaster.engine import HORIZON
 from bacs.models.version import active_version
 from bacs.repair import filling
+from bacs.service import alerts
 from bacs.service.schedule import queue_due_jobs
 from bacs.site.times import HOUR, slot_of
 from bacs.store import readings, tallies
@@ -23,6 +31,7 @@ from bacs.store.records import Reading
 logger = logging.getLogger(__name__)
 
 _LATE_DATA = HOUR  # how long a slot may wait for pushed inputs and still get its estimate
+_FORECASTS_KEPT = 3 * HOUR  # how often a forecast is stored
 _PATIENCE_AT_SHUTDOWN = 60.0  # s
 
 
@@ -47,11 +56,13 @@ class Cycle:
         site = self._store.site
         for name, sample in self._poller.poll().items():
             tally = self._tallies.get(name)
-            self._tallies[name], closed = advance(
+            self._tallies[name], closed, unbooked = advance(
                 site.points[name], tally, sample, now, site.interval, site.settings.poll
             )
             if closed:
                 self._unsaved.append(reading_of(name, closed, site.interval))
+            if unbooked:
+                self._unsaved += apportion(site, name, pd.DataFrame([unbooked]))
         try:
             self._save(site.settings.poll.total_seconds() / 4)
         except DatabaseError as error:
@@ -81,22 +92,33 @@ class Cycle:
 
 def begin_slot(store: Store, slot: datetime) -> None:
     """A step that fails is logged, and the others go on."""
+    _attempt("Fetching the weather", partial(weather.refresh, store, slot))
+    _attempt("Checking for faults", partial(alerts.watch, store, slot))
     _attempt("Filling gaps", partial(fill_recent, store, slot))
-    for model in store.site.models:
-        _attempt(f"Estimating {model}", partial(record_estimates, store, model, slot - _LATE_DATA, slot))
+    for name, model in store.site.models.items():
+        if model.kind == "estimator":
+            _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
     for zone in store.site.zones:
         _attempt(f"Setting the setpoints of {zone}", partial(record_setpoint, store, zone, slot))
+    for name, model in store.site.models.items():
+        if model.kind == "forecaster" and slot == slot_of(slot, _FORECASTS_KEPT):
+            _attempt(f"Forecasting {name}", partial(record_forecast, store, name, slot))
     _attempt("Scheduling", partial(queue_due_jobs, store, slot))
+    _attempt("Sending alerts", partial(alerts.notify, store))
 
 
 def fill_recent(store: Store, slot: datetime) -> None:
     """While a gap is open or has just closed, fill it anew: its far edge improves all of it."""
-    names = list(filling.fillable(store.site))
     look_back = 2 * _LATE_DATA
-    if readings.measured(store, names, slot - look_back, slot).count().sum() < len(names) * (
-        look_back // store.site.interval
-    ):
-        filling.fill(store, filling.load(store), slot - REACH, slot)
+    known = readings.measured(store, list(store.site.stored_points), slot - look_back, slot, trusted=True).count()
+    if names := known.index[known < look_back // store.site.interval].tolist():
+        filling.fill(store, filling.load(store), slot - REACH, slot, names)
+
+
+def record_forecast(store: Store, model: str, slot: datetime) -> None:
+    with suppress(NotReadyError):
+        question = forecasts.Question(slot, HORIZON, by="hour")
+        forecasts.JOURNAL.add(store, model, [forecasts.forecast(store, active_version(store, model), question)])
 
 
 def record_estimates(store: Store, model: str, start: datetime, end: datetime) -> None:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bacs.site.hours import Hours
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -14,11 +16,13 @@ def _hour(local: "pd.DatetimeIndex") -> "pd.Index[float]":
     return local.minute / 60 + local.hour
 
 
-CALENDAR: dict[str, Callable[["pd.DatetimeIndex"], ArrayLike]] = {
-    "hour_of_day": _hour,
-    "hour_sin": lambda local: np.sin(_hour(local) * (np.pi / 12)),
-    "hour_cos": lambda local: np.cos(_hour(local) * (np.pi / 12)),
-    "day_of_week": lambda local: local.dayofweek,
-    "weekend": lambda local: local.dayofweek >= 5,
-    "day_of_year": lambda local: local.dayofyear,
+CALENDAR: dict[str, Callable[["pd.DatetimeIndex", Hours], ArrayLike]] = {
+    "hour_of_day": lambda local, hours: _hour(local),
+    "hour_sin": lambda local, hours: np.sin(_hour(local) * (np.pi / 12)),
+    "hour_cos": lambda local, hours: np.cos(_hour(local) * (np.pi / 12)),
+    "day_of_week": lambda local, hours: local.day_of_week,
+    "weekend": lambda local, hours: local.day_of_week >= 5,
+    "day_of_year": lambda local, hours: local.day_of_year,
+    "open": lambda local, hours: hours.is_open(local),
+    "holiday": lambda local, hours: hours.is_holiday(local),
 }

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bacs.errors import BacsError
 from bacs.physics.bands import SUMMER, WINTER
 from bacs.site.calendar import CALENDAR
+from bacs.site.derived import FORMULAE, SHARES
+from bacs.site.outside import WEATHER_UNITS
 from bacs.site.schema import Site, unknown
 from bacs.site.units import CELSIUS, conversion, is_temperature
 from bacs.site.zones import Zone
@@ -21,6 +24,8 @@ def mistakes(site: Site) -> Iterator[Mistake]:
     yield from _names(site)
     yield from _wiring(site)
     yield from _overlaps(site)
+    yield from _derived(site)
+    yield from _weather(site)
     yield from _models(site)
     for name, zone in site.zones.items():
         found = list(_zone_sources(site, zone)) or _zone_band(site, zone)
@@ -66,12 +71,52 @@ def _overlaps(site: Site) -> Iterator[Mistake]:
                 break
 
 
+def _converts(site: Site, name: str, unit: str | None) -> Iterator[str]:
+    if name not in site.points:
+        yield unknown("point", name, site.points)
+    elif unit:
+        try:
+            conversion(site.points[name].unit or "?", unit)
+        except BacsError:
+            yield f"Point {name!r} needs a `unit` that converts to {unit}."
+
+
+def _derived(site: Site) -> Iterator[Mistake]:
+    order = {name: number for number, name in enumerate(site.points)}
+    for name, point in site.points.items():
+        if not point.derive:
+            continue
+        formula = FORMULAE[point.derive]
+        named = {key: given for key, given in point.arguments.items() if isinstance(given, str)}
+        found = [message for key, given in named.items() for message in _converts(site, given, formula.arguments[key])]
+        if not found:
+            # This rules out circles.
+            late = [given for given in point.inputs if site.points[given].derive and order[given] >= order[name]]
+            found += [f"Declare {given!r} above the point that follows from it." for given in late]
+            first = site.points[point.inputs[0]]
+            found += _converts(site, name, formula.unit or first.unit)
+            if (point.kind == "counter") != (point.derive in SHARES and first.kind == "counter"):
+                found.append('A share of a counter, and no other derived point, has kind = "counter".')
+        yield from (Mistake(("points", name, "from"), message) for message in found)
+
+
+def _weather(site: Site) -> Iterator[Mistake]:
+    for quantity, name in site.weather.points.items():
+        yield from (Mistake(("weather", quantity), m) for m in _converts(site, name, WEATHER_UNITS[quantity]))
+        if name in site.points and site.points[name].derive:
+            yield Mistake(("weather", quantity), f"{name!r} is derived. Name the point that it follows from.")
+    if site.weather.file and not (site.path.parent / site.weather.file).is_file():
+        yield Mistake(("weather", "file"), f"There is no file {site.path.parent / site.weather.file}.")
+
+
 def _models(site: Site) -> Iterator[Mistake]:
     for name, model in site.models.items():
         for key, known in (("targets", site.points), ("inputs", {**CALENDAR, **site.points})):
             for point in getattr(model, key):
                 if point not in known:
                     yield Mistake(("models", name, key), unknown("point", point, known))
+                elif point in ("open", "holiday") and point not in site.points and not site.hours.model_fields_set:
+                    yield Mistake(("models", name, key), f"`{point}` needs the site's [hours].")
 
 
 def _zone_sources(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
@@ -79,6 +124,8 @@ def _zone_sources(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
     temperatures = [(key, getattr(zone, key)) for key in keys if getattr(zone, key) is not None]
     temperatures += [("surfaces", name) for name in zone.surfaces or ()]
     if zone.estimator in site.models:
+        if site.models[zone.estimator].kind != "estimator":
+            yield "estimator", f"{zone.estimator!r} is a forecaster. Name an estimator."
         temperatures.append(("estimator", site.models[zone.estimator].targets[0]))
     elif zone.estimator is not None:
         yield "estimator", unknown("model", zone.estimator, site.models)

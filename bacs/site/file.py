@@ -13,6 +13,8 @@ from pydantic_core import ErrorDetails
 
 from bacs.errors import BacsError, suggestion
 from bacs.site.consistency import Mistake, mistakes
+from bacs.site.hours import Hours
+from bacs.site.outside import Alerts, Weather
 from bacs.site.points import Bus, Device, Point
 from bacs.site.schema import Model, Settings, Site
 from bacs.site.text import read_text
@@ -29,6 +31,9 @@ TABLES: dict[str, type[BaseModel]] = {
     "points": Point,
     "models": Model,
     "zones": Zone,
+    "hours": Hours,
+    "weather": Weather,
+    "alerts": Alerts,
 }
 
 
@@ -111,7 +116,8 @@ def _explain(error: ErrorDetails) -> Mistake:
         case "value_error":
             return Mistake(place, str(error["ctx"]["error"]))
         case "model_type" | "dict_type":
-            return Mistake(place, f"This must be a table, such as [{place[0]}{'.NAME' * (place[0] != 'site')}].")
+            named = place[0] not in ("site", "hours", "weather", "alerts")
+            return Mistake(place, f"This must be a table, such as [{place[0]}{'.NAME' * named}].")
     return Mistake(place, f"{error['msg'].replace('Input should', 'This must')}, not {error['input']!r:.60}.")
 
 

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from bacs.site.fields import Duration, Table, Unit
+from bacs.errors import suggestion
+from bacs.site.derived import FORMULAE
+from bacs.site.fields import Duration, Table, Unit, validator
+from bacs.site.times import parse_duration
 from bacs.site.units import plausible_limits
 
 RegisterTable = Literal["holding", "input", "coil", "discrete"]
@@ -59,6 +62,21 @@ class Point(Table):
     min: float | None = None
     max: float | None = None
     column: str | None = None
+    period: timedelta | Literal["month"] | None = None
+    derive: str | None = None
+    arguments: dict[str, str | float] = Field({}, alias="from")
+    checks: bool = True
+
+    @property
+    def inputs(self) -> list[str]:
+        """The points that a derived point follows from, in the order of its formula."""
+        given = (self.arguments.get(key) for key in FORMULAE[self.derive].arguments) if self.derive else ()
+        return [name for name in given if isinstance(name, str)]
+
+    @property
+    def longest_wait(self) -> timedelta:
+        """From one reading to the next, for a point that is logged less often than each slot."""
+        return timedelta(days=31) if self.period == "month" else self.period or timedelta(0)
 
     @property
     def width(self) -> int:
@@ -83,6 +101,28 @@ class Point(Table):
     def slot_limits(self) -> tuple[float, float]:
         """The limits of a value that stands for a slot or part of one. A counter's is its increase."""
         return (0, self.limits[1]) if self.kind == "counter" else self.limits
+
+    @field_validator("period", mode="before")
+    @classmethod
+    def _month_or_duration(cls, period: Any) -> Any:
+        return period if period == "month" else validator(parse_duration)(period)
+
+    @model_validator(mode="after")
+    def _follows_a_formula(self) -> Self:
+        if self.device and self.period:
+            raise ValueError("A polled point is read at every poll, so it has no `period`.")
+        if self.derive is None:
+            if self.arguments:
+                raise ValueError("`from` needs a formula, in `derive`.")
+        elif self.derive not in FORMULAE:
+            raise ValueError(f"There is no formula called {self.derive!r}. {suggestion(self.derive, FORMULAE)}")
+        elif set(self.arguments) != set(FORMULAE[self.derive].arguments) or not self.inputs:
+            raise ValueError(
+                f"`from` needs just these, and a point among them: {', '.join(FORMULAE[self.derive].arguments)}."
+            )
+        elif stray := sorted(self.model_fields_set & {"device", "column", "period", "min", "max", "sentinels"}):
+            raise ValueError(f"A derived point has no `{stray[0]}`.")
+        return self
 
     @model_validator(mode="after")
     def _is_wired_whole(self) -> Self:

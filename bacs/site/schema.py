@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from bacs.errors import NotFoundError, suggestion
 from bacs.site.fields import Duration, Table, validator
+from bacs.site.hours import Hours
+from bacs.site.outside import Alerts, Weather
 from bacs.site.points import Bus, Device, Point
 from bacs.site.times import HOUR, parse_timezone
 from bacs.site.zones import Zone
@@ -40,7 +42,7 @@ class Settings(Table):
 
 
 class Model(Table):
-    kind: Literal["estimator"] = "estimator"
+    kind: Literal["estimator", "forecaster"] = "estimator"
     targets: list[str] = Field(min_length=1, max_length=10)
     inputs: list[str] = Field(min_length=1, max_length=100)
     protocol: Protocol = "forward"
@@ -50,6 +52,12 @@ class Model(Table):
     @classmethod
     def _never(cls, retrain: Any) -> Any:
         return None if retrain == "never" else retrain
+
+    @field_validator("inputs")
+    @classmethod
+    def _with_the_clock(cls, inputs: list[str], info: ValidationInfo) -> list[str]:
+        clock = ["hour_of_day", "day_of_week"] if info.data.get("kind") == "forecaster" else []
+        return inputs + [name for name in clock if name not in inputs]
 
     @model_validator(mode="after")
     def _names_each_point_once(self) -> Self:
@@ -66,6 +74,9 @@ class Site(Table):
     points: dict[str, Point] = {}
     models: dict[str, Model] = {}
     zones: dict[str, Zone] = {}
+    hours: Hours = Hours()
+    weather: Weather = Weather()
+    alerts: Alerts = Alerts()
 
     _path: Path = PrivateAttr()
 
@@ -92,6 +103,11 @@ class Site(Table):
 
     def zone(self, name: str) -> Zone:
         return _look_up("zone", name, self.zones)
+
+    @property
+    def stored_points(self) -> dict[str, Point]:
+        """All but the derived ones."""
+        return {name: point for name, point in self.points.items() if not point.derive}
 
     def select_points(self, names: list[str] | None) -> dict[str, Point]:
         """The named points, or all of them if none is named."""

@@ -20,6 +20,7 @@ CELSIUS = "degC"
 _SPELLINGS = {
     re.compile(r"(deg(rees?)?|[°º])? ?c(elsius)?|℃", re.IGNORECASE): "degC",
     re.compile(r"(deg(rees?)?|[°º])? ?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
+    re.compile("mp/h"): "mph",
     re.compile(r"% ?rh|rh ?%", re.IGNORECASE): "%",
 }
 
@@ -83,10 +84,18 @@ def is_temperature(unit: str | None) -> bool:
     return unit is not None and any(same_unit(unit, scale) for scale in ("degC", "degF", "K"))
 
 
+def is_energy(unit: str | None) -> bool:
+    """Or power."""
+    parsed = _parse(unit) if unit else None
+    return parsed is not None and any(parsed.is_compatible_with(other) for other in ("J", "W"))
+
+
 @cache
 def conversion(source: str, target: str) -> Conversion:
     if same_unit(source, target):
         return Conversion(1.0, 0.0)
+    if not (is_unit(source) and is_unit(target)):
+        raise BacsError(f"{source} cannot be converted to {target}.")
     try:
         zero, far = (_registry().Quantity(x, _parse(source)).m_as(_parse(target)) for x in (0.0, 1e6))
     except TypeError:

@@ -10,13 +10,14 @@ import sqlalchemy as sa
 
 from bacs.store import readings
 from bacs.store.database import upsert
+from bacs.store.deriving import derive, sources
 from bacs.store.frames import wide_frame
 from bacs.store.opening import Store
 from bacs.store.tables import autoencoders, fills, points
 
-Method = Literal["line", "autoencoder"]
+Method = Literal["line", "held", "autoencoder"]
 
-REACH = timedelta(days=3)  # the furthest that a fill may lie from a measurement of its point
+REACH = timedelta(days=7)  # the furthest that a fill may lie from a measurement of its point
 
 
 class Fill(NamedTuple):
@@ -45,12 +46,21 @@ def save(store: Store, new: Iterable[Fill]) -> None:
 
 
 def completed(store: Store, names: Sequence[str], start: datetime, end: datetime, open_slot: bool = False) -> Completed:
-    """A fill counts only while its slot has no measured value, so late data takes its place."""
-    measured = readings.measured(store, names, start, end, open_slot)
-    measured, filled = measured.align(wide_frame(store, fills.c.value, names, start, end), axis="index")
-    spreads = wide_frame(store, fills.c.spread, names, start, end).reindex(measured.index)
+    """A fill counts only while its slot has no trusted value, so late data takes its place."""
+    site, stored = store.site, sources(store.site, names)
+    measured = readings.measured(store, stored, start, end, open_slot, trusted=True)
+    measured, filled = measured.align(wide_frame(store, fills.c.value, stored, start, end), axis="index")
     gaps = measured.isna()
-    return Completed(measured.mask(gaps, filled), spreads.where(gaps))
+    spreads = wide_frame(store, fills.c.spread, stored, start, end).reindex(measured.index).where(gaps)
+    values = measured.mask(gaps, filled)
+    found = derive(site, values, names)
+    # A derived point is as unsure as its filled sources, each moved by its spread, make it.
+    for name in (name for name in names if site.points[name].derive):
+        own = sources(site, [name])
+        unsure = values[spreads[own].notna().any(axis="columns")]
+        moved = (unsure.assign(**{source: unsure[source] + spreads[source].fillna(0)}) for source in own)
+        spreads[name] = sum((derive(site, rows, [name])[name] - found[name]) ** 2 for rows in moved) ** 0.5
+    return Completed(found, spreads[list(names)])
 
 
 def discard(connection: sa.Connection, start: datetime, end: datetime) -> None:

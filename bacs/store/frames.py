@@ -12,13 +12,18 @@ from bacs.store.opening import Store
 
 
 def wide_frame(
-    store: Store, column: sa.Column[Any], names: Sequence[str], start: datetime, end: datetime
+    store: Store,
+    column: sa.Column[Any],
+    names: Sequence[str],
+    start: datetime,
+    end: datetime,
+    only: sa.ColumnElement[bool] | None = None,
 ) -> pd.DataFrame:
     """A numeric column of a table, with a column a point and a row for each slot that any of them has."""
     table = column.table
-    query = sa.select(sa.type_coerce(table.c.slot, sa.BigInteger), column).where(
-        table.c.point_id == sa.bindparam("id"), table.c.slot >= start, table.c.slot < end
-    )
+    query = sa.select(
+        sa.type_coerce(table.c.slot, sa.BigInteger), column if only is None else sa.case((only, column))
+    ).where(table.c.point_id == sa.bindparam("id"), table.c.slot >= start, table.c.slot < end)
     with store.read() as connection:
         series = [
             np.array([*map(tuple, connection.execute(query, {"id": store.point_ids[name]}))], float).reshape(-1, 2)

@@ -48,8 +48,12 @@ def newest_first(store: Store, offset: int, limit: int) -> list[Job]:
     return _select(store, sa.select(jobs).order_by(jobs.c.id.desc()).offset(offset).limit(limit))
 
 
-def last(store: Store, kind: Kind, model: str | None) -> Job | None:
-    query = sa.select(jobs).where(jobs.c.kind == kind, jobs.c.model == model).order_by(jobs.c.id.desc())
+def last(store: Store, kind: Kind, model: str | None, ended: bool = False) -> Job | None:
+    query = (
+        sa.select(jobs)
+        .where(jobs.c.kind == kind, jobs.c.model == model, ~_UNFINISHED if ended else sa.true())
+        .order_by(jobs.c.id.desc())
+    )
     return next(iter(_select(store, query.limit(1))), None)
 
 

@@ -24,7 +24,7 @@ Record = TypeVar("Record", bound=SlotRecord)
 class Journal(Generic[Record]):
     """A record, once written, stands: it is what the service said at the time."""
 
-    table_name: Literal["estimates", "setpoints"]
+    table_name: Literal["estimates", "setpoints", "forecasts"]
     record: type[Record]
 
     def add(self, store: Store, name: str, records: Iterable[Record]) -> None:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 
 class Quality(StrEnum):
-    """Only a good reading has a value. The others say why it has none."""
+    """Only a good or suspect reading has a value. The others say why it has none."""
 
     GOOD = "good"
+    SUSPECT = "suspect"  # part of a sensor fault
     MISSING = "missing"  # the device did not answer
     REFUSED = "refused"  # the device answered with a Modbus exception
     SENTINEL = "sentinel"  # the device sent its code for "no value"
@@ -19,6 +20,9 @@ class Origin(StrEnum):
     POLLED = "polled"
     IMPORTED = "imported"
     PUSHED = "pushed"
+    APPORTIONED = "apportioned"  # a share of what a meter counted
+    WEATHER = "weather"  # a weather service's account of a past hour
+    DERIVED = "derived"
 
 
 class Sample(NamedTuple):

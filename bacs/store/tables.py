@@ -76,7 +76,7 @@ tallies = sa.Table(
     sa.Column("total", sa.Double),
     sa.Column("counted", Instant),
     sa.Column("doubted", sa.Double),
-    sa.Column("largest", sa.Double, nullable=False),
+    sa.Column("fastest", sa.Double, nullable=False),
 )
 
 # Pushed values as they came, so that one slot can be fed by several requests.
@@ -86,6 +86,17 @@ pushes = sa.Table(
     _point_id(),
     sa.Column("time", Instant, primary_key=True),
     sa.Column("value", sa.Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+outlooks = sa.Table(
+    "outlooks",
+    metadata,
+    _point_id(),
+    sa.Column("made", Instant, primary_key=True),
+    sa.Column("time", Instant, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -144,6 +155,23 @@ def _journal(name: str) -> sa.Table:
 
 estimates = _journal("estimates")
 setpoints = _journal("setpoints")
+forecasts = _journal("forecasts")
+
+faults = sa.Table(
+    "faults",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("points", sa.JSON, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("start", Instant, nullable=False),
+    sa.Column("opened", Instant, nullable=False),
+    sa.Column("closed", Instant, index=True),
+    sa.Column("acknowledged_by", sa.Text),
+    sa.Column("false_alarm", sa.Boolean, nullable=False),
+    sa.Column("unsent", sa.Boolean, nullable=False, index=True),
+)
 
 envelopes = sa.Table(
     "envelopes", metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("document", sa.Text, nullable=False)

@@ -23,7 +23,7 @@ class Tally(NamedTuple):
     total: float | None = None  # a counter's last trusted total,
     counted: datetime | None = None  # when it was read,
     doubted: float | None = None  # a total since that fell or leapt, which may be a reset or a glitch,
-    largest: float = 0.0  # and the largest step that it has booked
+    fastest: float = 0.0  # and the most that it has counted in a second
 
 
 def load(store: Store) -> dict[str, Tally]:

@@ -12,7 +12,7 @@ from bacs.models.training import Order, train
 from bacs.nets.spread import Workers, no_progress
 from bacs.site.file import parse_site
 from bacs.site.roles import Role
-from bacs.store import envelopes, tokens
+from bacs.store import envelopes, faults, tokens
 from bacs.store.opening import open_store
 from tests.support.sites import DAY, HEAD, ROOM, SLOT, T0, load, room_history
 
@@ -29,6 +29,7 @@ def clients(tmp_path_factory):
         train(store, Order("room"), now, Workers())
         survey = Survey(np.array([[1950 + n, 50 + n, 0] for n in range(40)], float), np.full(40, 1.5), ["flat"], [])
         envelopes.add(store, model.train(survey, "median", 0, no_progress).model_dump_json())
+        faults.record(store, [faults.Finding("stale", "pushed", ["pushed"], "No value.", T0, now)], [], now)
         stack.enter_context(serving(create_app(store, lambda: now), listener))
         headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
         base = f"{address_of(listener)}/api/v1"

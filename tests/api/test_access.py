@@ -6,6 +6,8 @@ from bacs.site.roles import Role
 
 NEEDS = {
     ("post", "/readings"): Role.JOB,
+    ("post", "/outlooks"): Role.JOB,
+    ("post", "/faults/{id}/acknowledge"): Role.OPERATOR,
     ("post", "/models/{name}/train"): Role.JOB,
     ("post", "/models/{name}/versions/{number}/activate"): Role.OPERATOR,
     ("post", "/models/{name}/rollback"): Role.OPERATOR,

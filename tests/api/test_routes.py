@@ -119,3 +119,9 @@ def test_the_envelope_route_gives_a_u_value_with_its_interval(api):
     assert reply == {"u_value": 1.5, "low": 1.5, "high": 1.5, "unit": "W/m2K", "outside_range": ["year"]}
     assert api.post("/envelope/predict", json={"year": 1990, "area": -1, "type": "flat"}).status_code == 422
     assert api.get("/envelope").json()["rows"] == 40
+
+
+def test_faults_are_listed_and_acknowledged(api):
+    (fault,) = api.get("/faults?open=true").json()["items"]
+    assert (fault["subject"], fault["acknowledged_by"]) == ("pushed", None)
+    assert api.post(f"/faults/{fault['id']}/acknowledge").json() == fault | {"acknowledged_by": "admin"}

@@ -12,7 +12,7 @@ def reduced(point, values):
     tally, found = None, []
     for number, value in enumerate(values):
         sample = Sample(value, Quality.MISSING if value is None else Quality.GOOD)
-        tally, closed = advance(point, tally, sample, T0 + number * POLL, SLOT, POLL)
+        tally, closed, _ = advance(point, tally, sample, T0 + number * POLL, SLOT, POLL)
         if closed:
             reading = reading_of("p", closed, SLOT)
             found.append(
@@ -43,7 +43,7 @@ def test_a_state_or_setpoint_is_its_last_value(keys):
         ([1000, 1001, 59999, 1003], [(3, 3)]),
         ([0, 30000, 30001, 30002], [(2, 2)]),
         ([0, 0, 0, 0], [(0, 3)]),
-        ([100, 101, None, 103, None, None, None, None, 900, 901], [(3, 3), ("missing", 0), (1, 1)]),
+        ([100, 101, None, 103, None, None, None, None, 120, 121], [(3, 3), ("missing", 0), (7.8, 3)]),
     ],
     ids=[
         "plain",

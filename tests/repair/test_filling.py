@@ -3,9 +3,9 @@ import pytest
 
 from bacs.errors import NotReadyError
 from bacs.nets.spread import Workers
-from bacs.repair import filling
+from bacs.repair import filling, grouping
 from bacs.site.file import parse_site
-from bacs.store import fills, readings
+from bacs.store.entries import entries
 from bacs.store.opening import open_store
 from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, load, room_history
 
@@ -37,9 +37,9 @@ def store(tmp_path_factory):
 
 def gap(store, name, point):
     start, length, _ = GAPS[name]
-    entries = readings.entries(store, [point], start, start + length, 1000)
-    assert all(entry.value is None for entry in entries)
-    return entries
+    found = entries(store, [point], start, start + length, 1000)
+    assert all(entry.value is None for entry in found)
+    return found
 
 
 def rmse(entries):
@@ -49,7 +49,7 @@ def rmse(entries):
 @pytest.mark.parametrize(
     ("name", "method", "most"),
     [
-        ("short", "line", 0.15),
+        ("short", "autoencoder", 0.12),
         ("sensor", "autoencoder", 0.2),
         ("live", "autoencoder", 0.2),
         ("everything", "autoencoder", 0.45),
@@ -62,15 +62,14 @@ def test_a_gap_is_filled_whole_labelled_and_close_to_the_truth(store, name, meth
 
 
 def test_a_fills_spread_tells_its_error(store):
-    start, length, _ = GAPS["sensor"]
-    spread = fills.completed(store, ["room_t"], start, start + length).spreads["room_t"].mean()
+    spread = np.mean([entry.fill_spread for entry in gap(store, "sensor", "room_t")])
     assert 0.4 < rmse(gap(store, "sensor", "room_t")) / spread < 2.5
 
 
 def test_fills_are_values_that_the_point_can_take(store):
     assert {entry.filled for entry in gap(store, "state", "fan")} == {0, 2}
     assert min(entry.filled for entry in gap(store, "sun", "sun")) >= 0
-    assert gap(store, "sensor", "gas") == []
+    assert {entry.filled for entry in gap(store, "sensor", "gas")} == {1}
 
 
 def test_where_nothing_is_known_the_middle_of_a_long_gap_stays_open(store):
@@ -85,3 +84,18 @@ def test_too_little_history_is_said(make_store):
     load(store := make_store(ROOM), room_history(2))
     with pytest.raises(NotReadyError, match="needs 3 days"):
         filling.retrain(store, NOW, Workers())
+
+
+def test_a_site_with_a_day_of_history_gets_its_short_gaps_filled(make_store):
+    day = room_history(1)
+    load(store := make_store(ROOM), day.drop(day.index[[40, 41, *range(60, 70)]]))
+    assert filling.fill_history(store, [], NOW) == dict.fromkeys(day, 2)
+    assert filling.left_open(store, "room_t") == 10
+
+
+def test_related_points_share_a_group_whatever_their_order():
+    rng = np.random.default_rng(0)
+    families, hours = np.arange(96) % 3, np.arange(500)
+    series = rng.normal(size=(3, 500))[families] * rng.choice([-2, 1], (96, 1)) + 0.5 * rng.normal(size=(96, 500))
+    found = grouping.groups(np.array([grouping.sketch(own + 9 * np.sin(hours * np.pi / 12), hours) for own in series]))
+    assert [set(families[group]) for group in found] == [{0}, {1}, {2}]

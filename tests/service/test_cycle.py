@@ -10,7 +10,8 @@ from bacs.service.cycle import Cycle
 from bacs.service.dispatch import Dispatcher
 from bacs.service.running import VirtualClock, open_service
 from bacs.service.schedule import queue_due_jobs
-from bacs.store import jobs, readings, tallies, versions
+from bacs.store import jobs, tallies, versions
+from bacs.store.entries import entries
 from bacs_simulators.server import free_port
 from tests.support.peer import Peer
 from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, bus, load, point, room_history
@@ -25,11 +26,7 @@ def peer():
 
 
 def stored(store, name="a"):
-    return [
-        (e.value, e.quality, round(e.coverage, 2))
-        for e in readings.entries(store, [name], T0, T0 + DAY, 99)
-        if e.origin
-    ]
+    return [(e.value, e.quality, round(e.coverage, 2)) for e in entries(store, [name], T0, T0 + DAY, 99) if e.origin]
 
 
 def poll(cycle, peer, minutes):

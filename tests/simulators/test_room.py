@@ -1,11 +1,11 @@
 import pytest
 
-from bacs_simulators.room_site import INPUTS, SimulatedRoom
+from bacs_simulators.campus import ROOM_INPUTS, Campus
 from tests.support.sites import DAY, T0
 
 
 def history(seed, days):
-    return SimulatedRoom(seed, T0).history(T0 + days * DAY)
+    return Campus(seed, T0).history(T0 + days * DAY)
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,8 @@ def test_a_seed_fixes_the_weather_and_the_noise():
 
 
 def test_the_twenty_inputs_vary_and_the_room_stays_liveable(weeks):
-    assert len(INPUTS) == 20
-    assert (weeks[INPUTS[1:]].std() > 0.2).all()
+    assert len(ROOM_INPUTS) == 20
+    assert (weeks[ROOM_INPUTS[1:]].std() > 0.2).all()
     assert weeks["operative_t"].between(20, 29).all()
 
 
@@ -31,3 +31,12 @@ def test_the_sun_goes_round_and_the_mass_damps_it(weeks):
     swing = day.max() - day.min()
     assert swing["operative_t"] < swing["eahx_air_t"] < swing["outdoor_t"]
     assert (weeks["return_t"] - weeks["tank_t"]).mean() > 0
+
+
+def test_the_gallery_holds_its_climate_with_gas_and_steam_while_visitors_keep_the_hours(weeks):
+    assert weeks["gallery_t"].between(19.5, 23.5).all()
+    assert weeks["gallery_rh"].between(45, 65).all()
+    day = weeks.groupby(weeks.index.hour).mean()
+    assert day["visitors"][3] == 0 < day["visitors"][18] < day["visitors"][13] / 4
+    assert day["electricity"][13] > 1.5 * day["electricity"][3]
+    assert weeks["gas"].corr(weeks["outdoor_t"]) < -0.3

@@ -11,6 +11,7 @@ from bacs.errors import BacsError
 from bacs.intake.pushing import Push, push
 from bacs.site.roles import Role
 from bacs.store import fills, jobs, readings, tables, tokens, versions
+from bacs.store.entries import entries
 from bacs.store.fills import Fill
 from bacs.store.opening import check_history
 from bacs.store.records import Origin, Quality, Reading
@@ -58,7 +59,7 @@ def test_a_value_replaces_a_gap_but_no_other_value_unless_told_to(make_store):
         (7.0, "all", 7),
     ]:
         readings.save(store, [reading(value)], replace)
-        assert [entry.value for entry in readings.entries(store, ["a"], T0, T0 + DAY, 10)] == [expected]
+        assert [entry.value for entry in entries(store, ["a"], T0, T0 + DAY, 10)] == [expected]
 
 
 def test_a_write_that_fails_stores_nothing(make_store):

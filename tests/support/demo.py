@@ -10,7 +10,9 @@ def try_the_demo(**how):
         token, url = demo.wait_for(r'curl -H "Authorization: Bearer (\S+)" (\S+)').groups()
         folder = Path(demo.wait_for(r"Site file +(\S+)")[1]).parent
         with demo.client(token) as api:
-            eventually(lambda: {p["latest"]["quality"] for p in api.get("/points").json()["items"]} == {"good"})
+            eventually(
+                lambda: {p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]} == {"good"}
+            )
             setpoint = api.get(url).json()
             estimate = api.get("/models/room/estimate").json()
             (truth,) = api.get(

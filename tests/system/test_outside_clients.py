@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bacs.site.file import parse_site
-from bacs_simulators import room_site
+from bacs_simulators import campus
 from bacs_simulators.server import free_port, modbus_servers
 from tests.support.commands import bacs, running
 from tests.support.sites import ROOM, T0, load, room_history
@@ -18,9 +18,9 @@ pytestmark = pytest.mark.full
 
 
 def test_mbpoll_reads_the_simulated_room(tmp_path):
-    site = parse_site(room_site.site_text(port := free_port()), tmp_path)
-    truth = room_site.SimulatedRoom(1, T0).history(T0.replace(minute=2)).iloc[0]
-    shown = room_site.SimulatedRoom(1, T0).registers(site, T0)
+    site = parse_site(campus.site_text(port := free_port()), tmp_path)
+    truth = campus.Campus(1, T0).history(T0.replace(minute=2)).iloc[0]
+    shown = campus.Campus(1, T0).registers(site, T0)
     with modbus_servers(site, lambda: shown):
         for name, unit, kind in [("tank_t", 1, ["4"]), ("outdoor_t", 2, ["3:float"]), ("air_t", 3, ["3:int", "-B"])]:
             point = site.points[name]

@@ -40,6 +40,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", "slot", name="pk_estimates"),
     )
     op.create_table(
+        "faults",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("points", sa.JSON(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("opened", sa.BigInteger(), nullable=False),
+        sa.Column("closed", sa.BigInteger(), nullable=True),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("false_alarm", sa.Boolean(), nullable=False),
+        sa.Column("unsent", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_faults"),
+    )
+    op.create_index("ix_faults_closed", "faults", ["closed"], unique=False)
+    op.create_index("ix_faults_unsent", "faults", ["unsent"], unique=False)
+    op.create_table(
+        "forecasts",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("slot", sa.BigInteger(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "slot", name="pk_forecasts"),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -105,6 +129,17 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "outlooks",
+        sa.Column("point_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("made", sa.BigInteger(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["point_id"], ["points.id"], name="fk_outlooks_point_id"),
+        sa.PrimaryKeyConstraint("point_id", "made", "time", name="pk_outlooks"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "pushes",
         sa.Column("point_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
@@ -137,7 +172,7 @@ def upgrade() -> None:
         sa.Column("total", sa.Double(), nullable=True),
         sa.Column("counted", sa.BigInteger(), nullable=True),
         sa.Column("doubted", sa.Double(), nullable=True),
-        sa.Column("largest", sa.Double(), nullable=False),
+        sa.Column("fastest", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["point_id"], ["points.id"], name="fk_tallies_point_id"),
         sa.PrimaryKeyConstraint("point_id", name="pk_tallies"),
     )

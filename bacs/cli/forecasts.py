@@ -1,0 +1,100 @@
+"""Forecasts and backtests."""
+
+import json
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from bacs.cli.terminal import (
+    JsonOption,
+    ModelArgument,
+    SiteOption,
+    ToOption,
+    cores,
+    figure,
+    print_table,
+    progress_bar,
+    say,
+    store_at,
+)
+from bacs.errors import BacsError, listing
+from bacs.site.times import parse_duration, parse_range, parse_time, slot_of, wall_clock
+
+app = typer.Typer()
+
+
+@app.command()
+def forecast(
+    model: ModelArgument,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="The first slot. The default is now.")] = None,
+    horizon: Annotated[str, typer.Option(help="Up to 48h.")] = "24h",
+    by: Annotated[Literal["slot", "hour", "day"], typer.Option(help="Whole local hours or days.")] = "slot",
+    site: SiteOption = None,
+) -> None:
+    """Print a forecast as CSV. From a past time it takes the inputs as recorded, but sees no target value."""
+    import pandas as pd
+
+    from bacs.intake.exporting import write_csv
+    from bacs.models.forecaster import forecasts
+    from bacs.models.version import active_version
+
+    with store_at(site) as store:
+        now = slot_of(wall_clock(), store.site.interval)
+        start = slot_of(parse_time(at, store.site.timezone), store.site.interval) if at else now
+        question = forecasts.Question(start, parse_duration(horizon), by, recorded=start != now)
+        found = forecasts.forecast(store, active_version(store, model), question)
+    columns = {
+        name + side: values
+        for name, own in found.targets.items()
+        for side, values in (("", own.values), ("_low", own.lows), ("_high", own.highs))
+    }
+    write_csv(sys.stdout, list(columns), [pd.DataFrame(columns, found.times)])
+    for source in dict.fromkeys(found.sources.values()):
+        say(f"{listing((name for name, own in found.sources.items() if own == source), 100)}: {source}.")
+    for note in found.notes + [f"Outside the training range: {listing(found.outside_range)}."] * bool(
+        found.outside_range
+    ):
+        say(note)
+
+
+@app.command()
+def backtest(
+    model: ModelArgument,
+    start: Annotated[str, typer.Option("--from", metavar="TIME", help="It trains on what came before this.")],
+    end: ToOption = None,
+    known: Annotated[
+        Literal["nothing", "weather", "inputs"], typer.Option(help="Whose future is taken as recorded.")
+    ] = "nothing",
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+) -> None:
+    """Score forecasts by horizon, against the same time yesterday. It saves nothing."""
+    from bacs.models.forecaster.backtest import backtest
+    from bacs.nets.spread import Workers
+
+    with store_at(site) as store, progress_bar("Backtesting") as progress:
+        found = backtest(
+            store, model, *parse_range(start, end, store.site.timezone), [known], Workers(cores(), progress)
+        )[known]
+    if not found:
+        raise BacsError("No forecast from that range reaches a measured slot. Give a longer range.")
+    if as_json:
+        print(json.dumps([skill.model_dump() for skill in found]))
+        return
+    rows = [
+        [
+            s.target,
+            f"{s.hours_ahead:g}" if s.hours_ahead else "all",
+            str(s.slots),
+            f"{s.rmse:.3g}",
+            f"{s.yesterday_rmse:.3g}",
+            figure(s.cv_rmse, ".1%"),
+            figure(s.nmbe, "+.1%"),
+            f"{s.coverage:.0%}",
+        ]
+        for s in found
+    ]
+    print_table(
+        ["target", "hours ahead", "slots", "RMSE", "yesterday's", "CV(RMSE)", "NMBE", "inside the interval"], rows
+    )

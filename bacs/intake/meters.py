@@ -1,0 +1,53 @@
+"""Spreading what a meter counted over a long period across the slots in it."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from bacs.site.points import Point
+from bacs.site.schema import Site
+from bacs.store.records import Origin, Quality, Reading
+
+_MINUTE = pd.Timedelta(minutes=1)
+
+
+def periods(site: Site, point: Point, amounts: "pd.Series[float]", stamps_end: bool) -> pd.DataFrame:
+    """`start`, `end` and `amount` of each value. It reaches to the next stamp, unless a row is absent between."""
+    stamps = pd.DatetimeIndex(amounts.index).tz_convert(site.timezone)
+    sign = -1 if stamps_end else 1
+    step = point.period if isinstance(point.period, timedelta) else pd.Series(stamps).diff().median()
+    if point.period == "month" or step >= timedelta(days=28):
+        naive = stamps.tz_localize(None) + pd.DateOffset(months=sign)
+        usual = naive.tz_localize(site.timezone, ambiguous=np.zeros(len(stamps), bool), nonexistent="shift_forward")
+    else:
+        usual = stamps + sign * step
+    neighbour = pd.DatetimeIndex(pd.Series(stamps).shift(-sign))
+    other = neighbour.where((neighbour - stamps) / (usual - stamps) <= 1.5, usual)
+    start, end = (other, stamps) if stamps_end else (stamps, other)
+    return pd.DataFrame({"start": start, "end": end, "amount": amounts.to_numpy()})
+
+
+def apportion(site: Site, name: str, metered: pd.DataFrame) -> Iterator[Reading]:
+    """Evenly over the days, and within a day by opening hours. Every period's total is kept."""
+    if metered.empty:
+        return
+    start, end = (pd.DatetimeIndex(metered[key]).tz_convert("UTC").round("min") for key in ("start", "end"))
+    # Two days to either side complete the local days at the ends.
+    first, last = start.min().floor("D") - pd.Timedelta(days=2), end.max().ceil("D") + pd.Timedelta(days=2)
+    minutes = pd.date_range(first, last, freq="min", inclusive="left").tz_convert(site.timezone)
+    weights = pd.Series(np.where(site.hours.is_open(minutes), site.hours.open_weight, 1.0))
+    weights /= weights.groupby(minutes.tz_localize(None).normalize()).transform("sum")
+    shares, use, covered = weights.to_numpy(), np.zeros(len(minutes)), np.zeros(len(minutes))
+    for a, b, amount in zip((start - first) // _MINUTE, (end - first) // _MINUTE, metered["amount"], strict=True):
+        within = slice(a, max(b, a + 1))
+        use[within] += amount * shares[within] / shares[within].sum()
+        covered[within] = 1
+    size = site.interval // _MINUTE
+    slots = minutes[::size].tz_convert("UTC").to_pydatetime()
+    for slot, value, share in zip(
+        slots, use.reshape(-1, size).sum(axis=1), covered.reshape(-1, size).mean(axis=1), strict=True
+    ):
+        if share:
+            yield Reading(name, slot, float(value), Quality.GOOD, Origin.APPORTIONED, float(share))

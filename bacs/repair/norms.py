@@ -1,0 +1,152 @@
+"""What is normal for a group's points, and the slots at which they depart from it. All in standard units.
+
+Each limit comes from the point's own history, so a valve that rests for days and a thermometer that never does are
+each judged by their own habits. A verdict on a slot uses no later one, but for a spike, which needs the next.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bacs.nets.network import Array
+from bacs.repair.autoencoder import Mask, Windows
+
+# Limits, as multiples of what the history seldom exceeded.
+_RUN, _SPIKE, _STEP, _LEVEL = 2.0, 2.0, 2.0, 2.6
+_BLOCKS = 6  # stretches of the history, each of which is in turn held out of the regressions
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    """But for `days`, each array has a last axis of points."""
+
+    days: Array  # of history behind them
+    longest_run: Array  # of equal values, in slots
+    usual_run: Array
+    resting: Array  # values at which the point often rests; NaN where it has fewer
+    spike: Array
+    step: Array  # of what the other points leave unexplained
+    step_weights: Array
+    level: Array  # of the same, over the last half day
+    level_weights: Array
+
+    @classmethod
+    def of(cls, windows: Windows) -> Self:
+        values, hour = windows.values.astype(float), windows.day / 24
+        runs = run_lengths(values)
+        resting = np.column_stack([_resting(*own, hour) for own in zip(values.T, runs.T, strict=True)])
+        # Each run counts once, so that a freeze in the history does not pass for a habit.
+        ends = np.roll(runs, -1, axis=0) == 1
+        lively = np.where(ends & ~np.isnan(values) & ~_rests(values, resting), runs, np.nan)
+        step_weights, step_errors = _regressions(_steps(values, windows.day), 0.01)
+        level_weights, level_errors = _regressions(_levels(values, windows.day), 0.003)
+        return cls(
+            np.array(np.isfinite(values).any(axis=1).sum() / windows.day),
+            np.maximum(_RUN * _quantile(lively, 0.995, np.inf), 2.5 * hour),
+            _quantile(lively, 0.97, np.inf),
+            resting,
+            np.maximum(_SPIKE * _quantile(np.abs(spikes(values)), 0.998, np.inf), 0.5),
+            np.maximum(_STEP * _quantile(np.abs(step_errors), 0.99, np.inf), 0.02),
+            step_weights,
+            np.maximum(_LEVEL * _quantile(np.abs(level_errors), 0.9, np.inf), 0.02),
+            level_weights,
+        )
+
+    def frozen(self, windows: Windows) -> Mask:
+        """Alone, a point must stay put far longer than it ever does. Three lively ones together need only an hour."""
+        runs = np.where(_rests(windows.values, self.resting), 0, run_lengths(windows.values))
+        still = (runs >= max(windows.day / 24, 3)) & (self.usual_run <= 2) & (runs > self.usual_run + 1)
+        together = still & (still.sum(axis=1, keepdims=True) >= 3)
+        return np.asarray((runs > self.longest_run) | together)
+
+    def spiked(self, windows: Windows) -> Mask:
+        """A jolt that many points share is the building's, not a sensor's."""
+        size = np.nan_to_num(np.abs(spikes(windows.values)) / self.spike)
+        return np.asarray((size > 1) & (np.sum(size > 0.4, axis=1, keepdims=True) <= 2))
+
+    def steps(self, windows: Windows) -> Array:
+        """Each point's change over two slots, less what the others' changes imply."""
+        return _unexplained(_steps(windows.values, windows.day), self.step_weights)
+
+    def offsets(self, windows: Windows) -> Array:
+        """Each point's mean over the last half day, less what the others imply."""
+        return _unexplained(_levels(windows.values, windows.day), self.level_weights)
+
+
+def run_lengths(values: Array) -> Array:
+    """For how many slots each value has been the same, its own included."""
+    rows = np.arange(len(values))[:, None]
+    changed = np.vstack([np.ones((1, values.shape[1]), bool), values[1:] != values[:-1]])
+    return np.asarray(rows + 1.0 - np.maximum.accumulate(np.where(changed, rows, 0)))
+
+
+def spikes(values: Array) -> Array:
+    """How far each value stands out from both its neighbours, on the same side."""
+    padded = np.pad(values, ((1, 1), (0, 0)), constant_values=np.nan)
+    up, down = values - padded[:-2], values - padded[2:]
+    return np.asarray(np.sign(up) * np.minimum(np.abs(up), np.abs(down)) * (up * down > 0))
+
+
+def _resting(values: Array, runs: Array, hour: float) -> Array:
+    """Its two ends, and up to six values at which it has stayed for two hours on three occasions or more."""
+    levels, counts = np.unique(values[runs == round(2 * hour)], return_counts=True)
+    often = levels[np.argsort(-counts)][: min(6, np.sum(counts >= 3))]
+    return np.array([np.nanmin(values), np.nanmax(values), *often, *[np.nan] * (6 - len(often))])
+
+
+def _rests(values: Array, resting: Array) -> Mask:
+    return np.asarray((np.abs(values[:, None] - resting) < 1e-5).any(axis=1))
+
+
+def _quantile(values: Array, share: float, otherwise: float) -> Array:
+    return pd.DataFrame(values).quantile(share).fillna(otherwise).to_numpy()
+
+
+def _steps(values: Array, day: int) -> Array:
+    """Each point's change over two slots, and its change over the two before."""
+    frame = pd.DataFrame(values).diff(2)
+    return np.stack([frame.to_numpy(), frame.shift(2).to_numpy()])
+
+
+def _levels(values: Array, day: int) -> Array:
+    """Each point's mean over the last half day, and over the half day before."""
+    frame = pd.DataFrame(values).rolling(day // 2, min_periods=day // 3).mean()
+    return np.stack([frame.to_numpy(), frame.shift(day // 2).to_numpy()])
+
+
+def _design(series: Array) -> Array:
+    """An earlier value that is not known is taken to be the present one."""
+    return np.hstack([series[0], np.where(np.isnan(series[1]), series[0], series[1]), np.ones((series.shape[1], 1))])
+
+
+def _unexplained(series: Array, weights: Array) -> Array:
+    """NaN where the point, or another that it leans on, has no value."""
+    design = _design(series)
+    blind = np.isnan(design) @ np.abs(weights) > 0.05
+    return np.where(blind, np.nan, series[0] - np.nan_to_num(design) @ weights)
+
+
+def _regressions(series: Array, penalty: float) -> tuple[Array, Array]:
+    """Each point on all the others: the weights, and the errors on stretches that were held out."""
+    design, points = _design(series), series.shape[2]
+    known, filled = ~np.isnan(series[0]), np.nan_to_num(design)
+    usable = np.flatnonzero(known.mean(axis=1) >= 0.8)
+    blocks = np.array_split(usable, _BLOCKS)
+    products = [filled[block].T @ filled[block] for block in blocks]
+
+    def solve(product: Array) -> Array:
+        weights = np.zeros((len(product), points))
+        for point in range(points):
+            others = np.flatnonzero(~np.isin(np.arange(len(product)), (point, point + points)))
+            damping = np.diag(
+                penalty * np.maximum(np.diag(product)[others], product[point, point]) * (others < 2 * points) + 1e-9
+            )
+            weights[others, point] = np.linalg.solve(product[np.ix_(others, others)] + damping, product[others, point])
+        return weights
+
+    total, errors = np.sum(products, axis=0), np.full(series[0].shape, np.nan)
+    for block, product in zip(blocks, products, strict=True):
+        errors[block] = series[0][block] - filled[block] @ solve(total - product)
+    return solve(total), errors

@@ -1,0 +1,156 @@
+"""Sensor faults in a site's stored readings, in words that an operator can act on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from bacs.errors import listing
+from bacs.nets.linear import standard_scale
+from bacs.nets.network import Array
+from bacs.nets.spread import Progress
+from bacs.repair import filling
+from bacs.repair.autoencoder import Windows
+from bacs.repair.group import Group
+from bacs.repair.norms import Norms
+from bacs.repair.symptoms import SMALLEST_OFFSET, Episode, episodes
+from bacs.site.schema import Site
+from bacs.site.times import DAY, HOUR, chunks, format_duration
+from bacs.site.units import CELSIUS, conversion, is_temperature
+from bacs.store import faults, readings
+from bacs.store.faults import SUSPECT_KINDS, Finding
+from bacs.store.opening import Store
+from bacs.store.records import Quality
+
+WINDOW = 4 * DAY
+LEAST_HISTORY = 7 * DAY  # a shorter one has not shown a weekend
+SILENCE = HOUR
+
+
+def misreadings(store: Store, groups: Sequence[Group], now: datetime) -> Iterator[Finding]:
+    """Frozen, spiking and offset sensors of the last few days."""
+    for group in groups:
+        history = filling.on_grid(store, group.points.tolist(), now - WINDOW, now, trusted=False)
+        # What was found in the window's first day was judged before, with the day that led up to it.
+        found = _findings(store, history, group.norms, group.mean, group.deviation)
+        yield from (finding for finding in found if finding.opened > now - WINDOW + DAY or not finding.closed)
+
+
+def scan(store: Store, start: datetime, end: datetime, progress: Progress) -> list[Finding]:
+    """Record the faults in stored history. Each four weeks are judged by the norms of the months about them."""
+    site, new = store.site, []
+    work = [(names, piece) for names in filling.related(store) for piece in chunks(start, end, 28 * DAY)]
+    for done, (names, (first, last)) in enumerate(work, 1):
+        about = filling.on_grid(store, names, first - 45 * DAY, last + 45 * DAY).dropna(axis="columns", how="all")
+        if not about.empty:
+            mean, deviation = np.array([standard_scale(about[name].dropna().to_numpy()) for name in about]).T
+            norms = Norms.of(Windows.of(about, mean, deviation, site.interval))
+            history = filling.on_grid(
+                store, list(about.columns), first - 2 * DAY, min(last + WINDOW, end), trusted=False
+            )
+            until = history.index[-1] + site.interval
+            own = (f for f in _findings(store, history, norms, mean, deviation) if first < f.opened <= last)
+            new += faults.record(
+                store, [replace(f, closed=f.closed or until) for f in own], SUSPECT_KINDS, end, live=False
+            )
+        progress(done / len(work))
+    return new
+
+
+def _findings(store: Store, history: pd.DataFrame, norms: Norms, mean: Array, deviation: Array) -> Iterator[Finding]:
+    site, names = store.site, [str(name) for name in history]
+    if norms.days < LEAST_HISTORY.days:
+        return
+    points = [site.points.get(name) for name in names]
+    # States and setpoints are rightly constant and rightly jump. A counter has rules of its own.
+    judged = np.array(
+        [point is not None and point.checks and point.kind == "measurement" and not point.derive for point in points]
+    )
+    judged &= ~np.isin(
+        names,
+        [
+            name
+            for name in site.weather.points.values()
+            if site.weather.source == "open-meteo" and not site.points[name].device
+        ],
+    )
+    smallest = [
+        SMALLEST_OFFSET * conversion(CELSIUS, str(point.unit)).factor
+        if point and is_temperature(point.unit)
+        else np.inf
+        for point in points
+    ]
+    times = pd.DatetimeIndex([*history.index, history.index[-1] + site.interval]).tz_convert("UTC").to_pydatetime()
+    for episode in episodes(norms, Windows.of(history, mean, deviation, site.interval), judged, smallest / deviation):
+        own = [names[column] for column in episode.columns]
+        subject, message = _blame(site, episode, own, history, episode.size * deviation[episode.columns[0]])
+        closed = times[episode.end] if episode.end < len(history) else None
+        yield Finding(episode.kind, subject, own, message, times[episode.start], times[episode.found + 1], closed)
+
+
+def _blame(site: Site, episode: Episode, names: list[str], history: pd.DataFrame, size: float) -> tuple[str, str]:
+    name, unit = names[0], site.points[names[0]].unit or ""
+    value, amount = (f"{x:.4g} {unit}".strip() for x in (history[name].iloc[episode.start], float(f"{abs(size):.2g}")))
+    if episode.kind == "spike":
+        return (
+            name,
+            f"{name} jumped to {value} for one slot, {amount} from its neighbours. If it recurs, check its wiring.",
+        )
+    if episode.kind == "offset":
+        side = "higher" if size > 0 else "lower"
+        return (
+            name,
+            f"{name} reads about {amount} {side} than the other points imply. "
+            "Check it against a reference, and look for a change near it.",
+        )
+    devices = {site.points[own].device for own in names}
+    if len(names) == 1:
+        return (
+            name,
+            f"{name} is frozen at {value}, though it normally keeps moving. Check the sensor and its controller.",
+        )
+    if len(devices) == 1 and (device := devices.pop()):
+        return device, f"Device {device} is frozen: {listing(names)} stopped moving together. Check or restart it."
+    return listing(names), f"{listing(names)} stopped moving together. Check the controller or logger that they share."
+
+
+def silences(store: Store, now: datetime) -> Iterator[Finding]:
+    """Devices that were down in the last slot, and points that gave no usable value."""
+    site, last = store.site, now - store.site.interval
+    watched = {name: p for name, p in site.stored_points.items() if p.checks and (p.device or p.period)}
+    recent = readings.measured(store, list(watched), now - SILENCE, now)
+    failed = {
+        quality: readings.having(store, "quality", quality, list(site.stored_points), now - SILENCE, now)
+        for quality in (Quality.MISSING, Quality.REFUSED, Quality.SENTINEL, Quality.OUT_OF_RANGE)
+    }
+    latest = {quality: frame.reindex([last], fill_value=False).iloc[0] for quality, frame in failed.items()}
+    down = set()
+    for device, declared in site.devices.items():
+        own = [name for name, point in site.points.items() if point.device == device]
+        if own and latest[Quality.MISSING][own].all():
+            down.add(device)
+            where = f"unit {declared.unit_id} at {site.buses[declared.bus].url}"
+            message = f"Device {device} does not answer, as {where}. Check its power and its link."
+            yield Finding("device_down", device, own, message, last, now)
+    for name, point in site.stored_points.items():
+        if point.checks and latest[Quality.OUT_OF_RANGE][name]:
+            message = "{} reads outside its limits, {:g} to {:g}. Check the sensor, and its `type` and `scale`.".format(
+                name, *point.limits
+            )
+            yield Finding("out_of_range", name, [name], message, last, now)
+        elif name in watched and point.device not in down and not recent[name].count():
+            wait = max(SILENCE, 2 * point.longest_wait)
+            polled = sum(int(frame[name].sum()) for frame in failed.values()) == SILENCE // site.interval
+            span = readings.span(store, [name])
+            if polled if point.device else span and span[1] <= now - wait:
+                source = "Check it with `bacs read`." if point.device else "Check what feeds it."
+                yield Finding(
+                    "stale",
+                    name,
+                    [name],
+                    f"{name} has had no value for over {format_duration(wait)}. {source}",
+                    now - wait,
+                    now,
+                )

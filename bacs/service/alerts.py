@@ -1,0 +1,86 @@
+"""Keeping the list of faults up to date in each slot, and telling the webhook."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime
+from typing import get_args
+
+import httpx
+
+from bacs.control import setpoints
+from bacs.control.temperature import measured_operative
+from bacs.errors import BacsError
+from bacs.repair import filling, sensors
+from bacs.site.times import HOUR
+from bacs.site.units import CELSIUS, conversion
+from bacs.store import faults, jobs
+from bacs.store.faults import Finding, Kind
+from bacs.store.opening import Store
+
+logger = logging.getLogger(__name__)
+
+OUT_OF_BAND = HOUR
+_MOST_SENT = 100  # in one slot
+
+
+def watch(store: Store, now: datetime) -> None:
+    findings = [
+        *sensors.silences(store, now),
+        *sensors.misreadings(store, filling.load(store), now),
+        *_zones(store, now),
+        *_trainings(store, now),
+    ]
+    for finding in faults.record(store, findings, get_args(Kind), now):
+        logger.warning("Fault: %s", finding.message)
+
+
+def _zones(store: Store, now: datetime) -> Iterator[Finding]:
+    """By measured values, suspect ones too: an open window looks like a drifting sensor."""
+    already = {fault.subject for fault in faults.newest_first(store, only_open=True) if fault.kind == "out_of_band"}
+    for name, zone in store.site.zones.items():
+        measured = measured_operative(store, zone, now - OUT_OF_BAND, now)
+        held = [
+            (conversion(CELSIUS, reply.unit)(float(measured[reply.time])), reply)
+            for reply in setpoints.JOURNAL.between(store, name, now - OUT_OF_BAND, now)
+            if reply.time in measured
+        ]
+        outside = [not reply.band.low <= value <= reply.band.high for value, reply in held]
+        if name in already and not held:
+            yield Finding("out_of_band", name, [], "", now - OUT_OF_BAND, now)  # losing the sensor is no recovery
+        elif outside and (outside[-1] if name in already else sum(outside) == OUT_OF_BAND // store.site.interval):
+            value, reply = held[-1]
+            band = f"{reply.band.low:.1f} to {reply.band.high:.1f}"
+            message = f"Zone {name} is at {value:.1f} {reply.unit}, outside {band}. Check its plant and its windows."
+            yield Finding("out_of_band", name, [zone.air_temperature], message, now - OUT_OF_BAND, now)
+
+
+def _trainings(store: Store, now: datetime) -> Iterator[Finding]:
+    for name in store.site.models:
+        job = jobs.last(store, "train", name, ended=True)
+        if job and job.state == "failed":
+            yield Finding(
+                "training_failed",
+                name,
+                [],
+                f"Training {name} failed. {job.message}",
+                min(job.created, now - store.site.interval),
+                now,
+            )
+
+
+def notify(store: Store) -> None:
+    """Each change is sent until it is accepted, so one may arrive twice but none is lost."""
+    if not (url := store.site.alerts.webhook):
+        return
+    for fault in faults.unsent(store, _MOST_SENT):
+        event = {"site": store.site.settings.name, "event": "closed" if fault.closed else "opened"}
+        try:
+            reply = httpx.post(url, json=event | {"fault": fault.model_dump(mode="json")}, timeout=5)
+        except httpx.HTTPError as error:
+            # The error's own text could hold a secret from the address.
+            raise BacsError(
+                f"The webhook cannot be reached ({type(error).__name__}). The next slot tries again."
+            ) from None
+        if not reply.is_success:
+            raise BacsError(f"The webhook answered {reply.status_code}. The next slot tries again.")
+        faults.mark_sent(store, fault)

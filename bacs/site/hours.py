@@ -1,0 +1,59 @@
+"""Opening hours and holidays."""
+
+import re
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, PositiveFloat
+
+from bacs.site.fields import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _spells(text: Any) -> list[tuple[int, int]]:
+    """Minutes from midnight."""
+    spells = []
+    for part in [] if text == "closed" else str(text).split(","):
+        match = re.fullmatch(r"\s*(\d\d?):([0-5]\d)\s*[-\N{EN DASH}]\s*(\d\d?):([0-5]\d)\s*", part)
+        start, end = (60 * int(match[n]) + int(match[n + 1]) for n in (1, 3)) if match else (0, 0)
+        if not start < end <= 1440:
+            raise ValueError(f'{text!r} is not like "09:00-12:30, 14:00-24:00" or "closed". Split a night at midnight.')
+        spells.append((start, end))
+    return spells
+
+
+Spells = Annotated[list[tuple[int, int]] | None, BeforeValidator(_spells)]
+
+
+class Hours(Table):
+    """A day's own key wins over `weekdays` and `weekend`, and those over `daily`. A day with none is closed."""
+
+    daily: Spells = None
+    weekdays: Spells = None
+    weekend: Spells = None
+    monday: Spells = None
+    tuesday: Spells = None
+    wednesday: Spells = None
+    thursday: Spells = None
+    friday: Spells = None
+    saturday: Spells = None
+    sunday: Spells = None
+    holidays: list[date] = []
+    open_weight: PositiveFloat = 4 / 3
+
+    def is_holiday(self, local: "pd.DatetimeIndex") -> NDArray[np.bool_]:
+        days = local.tz_localize(None).to_numpy().astype("datetime64[D]")
+        return np.isin(days, np.array(self.holidays, "datetime64[D]"))
+
+    def is_open(self, local: "pd.DatetimeIndex") -> NDArray[np.bool_]:
+        week = np.zeros((7, 1440), bool)
+        days = (self.monday, self.tuesday, self.wednesday, self.thursday, self.friday, self.saturday, self.sunday)
+        for day, own in enumerate(days):
+            given = (own, self.weekdays if day < 5 else self.weekend, self.daily)
+            for start, end in next((spells for spells in given if spells is not None), []):
+                week[day, start:end] = True
+        return np.asarray(week[local.day_of_week, local.hour * 60 + local.minute] & ~self.is_holiday(local))

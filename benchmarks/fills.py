@@ -1,0 +1,116 @@
+"""Gap filling against a straight line, scikit-learn's imputers and SAITS."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from datetime import timedelta
+from io import StringIO
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
+
+from bacs.nets.spread import Workers
+from bacs.repair import filling, gaps, group
+from bacs.site.points import Point
+from bacs.site.times import HORIZON
+from benchmarks import buildings
+from benchmarks.buildings import print_row, site_of
+
+SLOT, WINDOW, SAITS_SECONDS = timedelta(minutes=15), 96, 30
+
+
+def archives() -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "SML2010", buildings.sml2010([1])[[f"c{n}" for n in (3, 4, 6, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 22, 23)]]
+    yield "Turin", buildings.turin().drop(columns=["SP_Return", "Energy"]).head(8000).asfreq(SLOT)
+
+
+def saits(holed: pd.DataFrame) -> np.ndarray:
+    """A small one, on windows of a day, trained for half a minute."""
+    with redirect_stdout(StringIO()):
+        from pypots.imputation import SAITS
+    logging.disable(logging.WARNING)
+    values = np.pad(holed.to_numpy(np.float32), ((0, -len(holed) % WINDOW), (0, 0)), constant_values=np.nan)
+    windows = np.stack([values[start : start + WINDOW] for start in range(0, len(values) - WINDOW + 1, WINDOW // 8)])
+    model = SAITS(
+        WINDOW, values.shape[1], n_layers=1, d_model=64, n_heads=2, d_k=32, d_v=32, d_ffn=64, epochs=2, verbose=False
+    )
+    began = perf_counter()
+    while perf_counter() - began < SAITS_SECONDS:
+        model.fit({"X": windows[~np.isnan(windows).all(axis=(1, 2))]})
+    sums, counts = np.zeros(values.shape), np.zeros((len(values), 1))
+    for n, window in enumerate(model.predict({"X": windows})["imputation"]):
+        sums[n * WINDOW // 8 :][:WINDOW] += window
+        counts[n * WINDOW // 8 :][:WINDOW] += 1
+    return (sums / counts)[: len(holed)]
+
+
+def compare(name: str, rows: pd.DataFrame, hours: int) -> list[object]:
+    """Each channel loses about 8% of its slots. Errors are in standard deviations of the channel."""
+    truth, rng, length = (rows - rows.mean()) / rows.std(), np.random.default_rng(hours), 4 * hours
+    hidden = np.zeros(rows.shape, bool)
+    for column in hidden.T:
+        for start in rng.integers(1, len(rows) - length - 1, round(0.08 * truth.count().max() / length)):
+            column[start : start + length] = True
+    hidden &= truth.notna().to_numpy()
+    holed, points = truth.mask(hidden), dict.fromkeys(rows, Point.model_validate({}))
+    fills = pd.DataFrame(gaps.fill_by_group(group.train(holed, SLOT), holed, points, SLOT))
+    ours, spreads = (
+        fills.pivot(index="slot", columns="point", values=key).reindex_like(holed).to_numpy()
+        for key in ("value", "spread")
+    )
+    present = holed.notna().any(axis="columns")
+    imputed = [
+        pd.DataFrame(imputer.fit_transform(holed[present]), holed.index[present]).reindex(holed.index)
+        for imputer in (KNNImputer(), IterativeImputer())
+    ]
+    errors = np.abs(np.array([ours, holed.interpolate(), *imputed, saits(holed)]) - truth.to_numpy())
+    scored = hidden & ~np.isnan(errors).any(axis=0)
+    own, *theirs = errors[:, scored].mean(axis=1).tolist()
+    inside = np.mean((errors[0] <= 1.645 * spreads)[scored])
+    return [
+        f"{name}, {hours} h",
+        own,
+        *theirs,
+        f"{own / min(theirs) - 1:+.0%}",
+        f"{inside:.0%}",
+        f"{scored.sum() / hidden.sum():.0%}",
+    ]
+
+
+def at_scale() -> None:
+    """Copies of the simulated room, each with its own weather, and a two-hour gap in every point."""
+    print_row("Points, two weeks", "Seconds to train", "Seconds to fill")
+    rooms = [buildings.simulated_room(14, seed).iloc[:, :20].add_suffix(f"_{seed}") for seed in range(50)]
+    for count in (5, 50):
+        rows = pd.concat(rooms[:count], axis="columns", sort=True)
+        for column in range(rows.shape[1]):
+            rows.iloc[column % 900 + 50 : column % 900 + 56, column] = np.nan
+        with site_of(rows) as store:
+            began = perf_counter()
+            groups = filling.retrain(store, HORIZON, Workers(cpu_count()))
+            trained = perf_counter()
+            assert filling.fill_history(store, groups, HORIZON).total() == 6 * rows.shape[1]
+            print_row(rows.shape[1], round(trained - began), round(perf_counter() - trained))
+
+
+def main() -> None:
+    print_row(
+        "Gaps",
+        "bacs",
+        "Line",
+        "KNNImputer",
+        "IterativeImputer",
+        "SAITS",
+        "Against the best",
+        "Inside the interval",
+        "Scored",
+    )
+    cases = (delayed(compare)(name, rows, hours) for name, rows in archives() for hours in (1, 6, 24))
+    for row in Parallel(cpu_count(), return_as="generator")(cases):
+        print_row(*row)
+    print()
+    at_scale()

@@ -1,0 +1,152 @@
+import io
+import json
+import shutil
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+
+from bacs.api.app import create_app
+from bacs.api.server import address_of, listen, serving
+from bacs.errors import NotReadyError
+from bacs.models.forecaster.forecasts import JOURNAL, OWN_PAST, Question, forecast
+from bacs.models.training import Order, train
+from bacs.models.version import active_version
+from bacs.nets.spread import Workers
+from bacs.service.cycle import record_forecast
+from bacs.site.file import load_site
+from bacs.site.roles import Role
+from bacs.store import tokens
+from bacs.store.opening import open_store
+from tests.support.commands import bacs
+from tests.support.sites import DAY, HEAD, HOUR, T0, load
+
+SITE = f"""{HEAD}interval = "60min"
+[points.room_t]
+unit = "degC"
+[points.supply_t]
+unit = "degC"
+[points.outdoor_t]
+unit = "degC"
+[points.gas]
+unit = "kWh"
+kind = "counter"
+[hours]
+weekdays = "08:00-18:00"
+[weather]
+temperature = "outdoor_t"
+[models.m]
+kind = "forecaster"
+targets = ["room_t", "gas"]
+inputs = ["outdoor_t", "supply_t", "open"]
+"""
+NOW = T0 + 44 * DAY + 9 * HOUR
+
+
+def building():
+    """The room lags its supply air by five hours, and settles 0.6 K from it for each K."""
+    index, rng = pd.date_range(T0, periods=24 * 50, freq="h"), np.random.default_rng(0)
+    wander = pd.DataFrame(rng.normal(size=(len(index), 2)), index).ewm(halflife=18, adjust=False).mean() * 9
+    outdoor, supply = 5 + 3 * np.sin((index.hour - 9) * np.pi / 12) + wander[0].clip(-4, 4), 24 + wander[1].clip(-3, 3)
+    is_open = (index.day_of_week < 5) & (index.hour >= 8) & (index.hour < 18)
+    room = (5 + 0.6 * supply + 0.2 * outdoor + is_open).ewm(alpha=0.2).mean() + rng.normal(0, 0.03, len(index))
+    gas = (supply - outdoor) * (0.2 + 0.5 * is_open) * rng.lognormal(0, 0.03, len(index))
+    return pd.DataFrame({"room_t": room, "supply_t": supply, "outdoor_t": outdoor, "gas": gas})
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "bacs.toml").write_text(SITE)
+    with open_store(load_site(folder)) as store:
+        load(store, building())
+        train(store, Order("m", until=T0 + 40 * DAY), NOW, Workers(2))
+    return folder
+
+
+@pytest.fixture
+def store(trained, tmp_path):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    with open_store(load_site(tmp_path)) as store:
+        yield store
+
+
+def from_the_command(*options):
+    return pd.read_csv(io.StringIO(bacs("forecast", "m", "--at", NOW.isoformat(), *options).out), index_col="time")
+
+
+def test_from_a_past_time_it_follows_the_recorded_inputs_and_sees_no_later_target(store):
+    found, truth = from_the_command(), building()[NOW:][:24]
+    assert list(found) == ["room_t", "room_t_low", "room_t_high", "gas", "gas_low", "gas_high"]
+    assert (found.index[0], len(found)) == ("2026-02-18T09:00:00Z", 24)
+    assert found["room_t"].to_numpy() == pytest.approx(truth["room_t"].to_numpy(), abs=0.25)
+    assert found["gas"].to_numpy() == pytest.approx(truth["gas"].to_numpy(), abs=1.5)
+    load(store, building()[NOW:][["room_t", "gas"]] + 5)
+    assert from_the_command().equals(found)
+
+
+def test_a_day_is_a_whole_local_one_with_the_mean_temperature_and_the_sum_of_energy(store):
+    hours, (day,) = (
+        from_the_command("--horizon", "48h")[15:39],
+        from_the_command("--horizon", "48h", "--by", "day").itertuples(),
+    )
+    assert (day.Index, day.room_t, day.gas) == (
+        "2026-02-19T00:00:00Z",
+        pytest.approx(hours["room_t"].mean()),
+        pytest.approx(hours["gas"].sum()),
+    )
+    assert 0 < day.gas_high - day.gas < (hours["gas_high"] - hours["gas"]).sum()
+    assert "48h" in bacs("forecast", "m", "--horizon", "49h", fails=True).err
+
+
+def test_a_live_forecast_assumes_no_input_and_says_so(store):
+    version = active_version(store, "m")
+    live, recorded = (forecast(store, version, Question(NOW, recorded=flag)) for flag in (False, True))
+    assert (live.sources, "recent days" in live.notes[0]) == ({"outdoor_t": OWN_PAST, "supply_t": OWN_PAST}, True)
+    assert (
+        np.subtract(live.targets["room_t"].highs, live.targets["room_t"].lows)[-1]
+        > 3 * np.subtract(recorded.targets["room_t"].highs, recorded.targets["room_t"].lows)[-1]
+    )
+    load(store, building()[NOW:] + 5)
+    assert forecast(store, version, Question(NOW)) == live
+    record_forecast(store, "m", NOW)
+    assert [(stored.time, len(stored.times)) for stored in JOURNAL.between(store, "m", T0, NOW + DAY)] == [(NOW, 48)]
+    with pytest.raises(NotReadyError, match="no trusted value in the six hours"):
+        forecast(store, version, Question(NOW + 30 * DAY))
+
+
+def test_what_ifs_and_pushed_weather_over_rest(store):
+    headers = {"Authorization": f"Bearer {tokens.create(store, 'me', Role.JOB, NOW)}"}
+    with (
+        listen("127.0.0.1", 0) as listener,
+        serving(create_app(store, lambda: NOW), listener),
+        httpx.Client(base_url=f"{address_of(listener)}/api/v1", headers=headers) as api,
+    ):
+        plain = api.get("/models/m/forecast").json()
+        cooler = api.post("/models/m/forecast", json={"inputs": {"supply_t": {"shift": -1}}}).json()
+        frost = [{"point": "outdoor_t", "time": (NOW + n * HOUR).isoformat(), "value": -6} for n in range(30)]
+        assert api.post("/outlooks", json={"readings": frost}).status_code == 204
+        cold = api.get("/models/m/forecast").json()
+        for inputs in ({"room_t": {"shift": 1}}, {"supply_t": {}}, {"supply_t": {"values": [1]}}):
+            assert api.post("/models/m/forecast", json={"inputs": inputs}).status_code == 422
+    assert cooler["targets"]["room_t"]["values"][-1] - plain["targets"]["room_t"]["values"][-1] == pytest.approx(
+        -0.6, abs=0.15
+    )
+    assert cooler["sources"]["supply_t"].startswith("what-if")
+    assert (cold["sources"]["outdoor_t"], cold["notes"], cold["outside_range"][0]) == ("pushed", [], "outdoor_t")
+    assert sum(cold["targets"]["gas"]["values"]) > 1.2 * sum(plain["targets"]["gas"]["values"])
+
+
+def test_a_backtest_scores_by_horizon_against_yesterday_and_saves_nothing(store, monkeypatch):
+    monkeypatch.setenv("BACS_WORKERS", "2")
+    found = json.loads(bacs("backtest", "m", "--from", "2026-02-05", "--known", "inputs", "--json").out)
+    room, gas = (skill for skill in found if skill["hours_ahead"] is None)
+    assert len(found) == 2 * 11
+    assert (room["rmse"] < room["yesterday_rmse"] / 3, room["cv_rmse"]) == (True, None)
+    assert (gas["cv_rmse"] < 0.15, abs(gas["nmbe"]) < 0.05, 0.75 < gas["coverage"] <= 1) == (True, True, True)
+    assert len(json.loads(bacs("versions", "list", "m", "--json").out)) == 1
+
+
+def test_a_new_forecaster_is_judged_by_its_forecasts(store):
+    assert "RMSE from" in train(store, Order("m", since=T0 + 30 * DAY), T0 + 50 * DAY, Workers(2)).verdict.why
