@@ -1,5 +1,6 @@
 """The commands, and how they fail."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -39,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale, as under cron
     try:
         app(prog_name="bacs")
     except BacsError as error:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from bacs.errors import BacsError, listing
 from bacs.intake.archive import Archive, Column
 from bacs.intake.series import reduce_increases, reduce_to_slots, reduce_totals
@@ -78,6 +80,12 @@ def _readings(
         if good and not replace:
             stored = readings.measured(store, [name], min(good), max(good) + interval).dropna()
             kept = int(stored.index.isin(good).sum())
+            spread = {reading.slot: reading.value for reading in slots if reading.origin == Origin.APPORTIONED}
+            if spread and kept < len(good) and (stored[name] - pd.Series(spread)).abs().max() > 1e-9:
+                raise BacsError(
+                    f"{archive.path}: A period of {name!r} overlaps one that is stored, so part of it would be lost. "
+                    "Import both in one file, with --replace."
+                )
         outcomes.append(Imported(name, column.heading, len(good) - kept, kept, len(slots) - len(good)))
         yield from slots
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bacs.site.points import Point
 from bacs.site.schema import Site
+from bacs.site.times import DAY
 from bacs.store.records import Origin, Quality, Reading
 
 _MINUTE = pd.Timedelta(minutes=1)
@@ -18,8 +19,10 @@ def periods(site: Site, point: Point, amounts: "pd.Series[float]", stamps_end: b
     stamps = pd.DatetimeIndex(amounts.index).tz_convert(site.timezone)
     sign = -1 if stamps_end else 1
     step = point.period if isinstance(point.period, timedelta) else pd.Series(stamps).diff().median()
-    if point.period == "month" or step >= timedelta(days=28):
-        naive = stamps.tz_localize(None) + pd.DateOffset(months=sign)
+    if point.period == "month" or step >= DAY:
+        # By the local calendar, in which a day may have 23 hours.
+        offset = pd.DateOffset(months=sign) if point.period == "month" or step >= 28 * DAY else sign * step
+        naive = stamps.tz_localize(None) + offset
         usual = naive.tz_localize(site.timezone, ambiguous=np.zeros(len(stamps), bool), nonexistent="shift_forward")
     else:
         usual = stamps + sign * step

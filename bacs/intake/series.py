@@ -13,22 +13,34 @@ from bacs.site.schema import Site
 from bacs.store.records import Origin, Quality, Reading, Sample
 from bacs.store.tallies import Tally
 
+_LONGEST_HOLD = 3 * 3600  # s
+
 
 def spacing(values: "pd.Series[float]", interval: timedelta) -> timedelta:
     """The usual time between values. A lone value stands for its whole slot."""
     return pd.Series(values.index).diff().median().to_pytimedelta() if len(values) > 1 else interval
 
 
-def on_slots(values: "pd.Series[float]", slots: pd.DatetimeIndex) -> "pd.Series[float]":
-    """Stamped values at the middle of each slot, by straight lines across breaks of up to three hours."""
-    values = values.dropna()
-    if values.empty or len(slots) < 2:
+def on_slots(site: Site, name: str, values: "pd.Series[float]", slots: pd.DatetimeIndex) -> "pd.Series[float]":
+    """Expected values at the middle of each slot. The weather runs in straight lines; anything else holds."""
+    values = values.dropna().astype(float)
+    if values.empty:
         return pd.Series(np.nan, slots)
-    half = (slots[1] - slots[0]).total_seconds() / 2
     known, wanted = (pd.DatetimeIndex(times).as_unit("s").astype("int64").to_numpy() for times in (values.index, slots))
-    after = np.searchsorted(known, wanted + half).clip(1, max(len(known) - 1, 1)) % len(known)
-    covered = (known[0] <= wanted + half) & (wanted <= known[-1]) & (known[after] - known[after - 1] <= 3 * 3600)
-    return pd.Series(np.interp(wanted + half, known, values), slots).where(covered)
+    wanted, usual = (
+        wanted + site.interval.seconds / 2,
+        min(spacing(values, site.interval).total_seconds(), _LONGEST_HOLD),
+    )
+    lasts = np.diff(known, append=known[-1] + usual)
+    lasts = np.where(lasts <= _LONGEST_HOLD, lasts, usual)
+    last = np.searchsorted(known, wanted, side="right") - 1
+    if name in site.weather.points.values():
+        found = np.interp(wanted, known, values)
+    else:
+        found = values.to_numpy()[last] * (
+            site.interval.seconds / lasts[last] if site.points[name].kind == "counter" else 1
+        )
+    return pd.Series(found, slots).where((last >= 0) & (wanted < known[last] + lasts[last]))
 
 
 def reduce_to_slots(

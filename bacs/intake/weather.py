@@ -35,7 +35,7 @@ Hourly = dict[str, "pd.Series[float]"]  # by quantity, in the units of WEATHER_U
 def refresh(store: Store, now: datetime) -> None:
     """Store a new outlook if one is due. Past hours become readings of the points that have no sensor."""
     site, weather = store.site, store.site.weather
-    last = outlooks.last_made(store, list(weather.points.values()))
+    last = outlooks.last_made(store, list(weather.points.values()), weather.source)
     if weather.source == "pushed" or (last and timedelta(0) <= now - last < REFRESH):
         return
     hourly = (
@@ -54,7 +54,9 @@ def refresh(store: Store, now: datetime) -> None:
     )
     if weather.source == "open-meteo":
         past = pd.date_range(end=slot_of(now, site.interval), periods=2 * DAY // site.interval, freq=site.interval)[:-1]
-        unmeasured = {name: on_slots(values[name], past).dropna() for name in values if not site.points[name].device}
+        unmeasured = {
+            name: on_slots(site, name, values[name], past).dropna() for name in values if not site.points[name].device
+        }
         new = (
             Reading(name, slot, value, Quality.GOOD, Origin.WEATHER, 1.0)
             for name, series in unmeasured.items()

@@ -32,7 +32,15 @@ def episodes(norms: Norms, windows: Windows, judged: Mask, smallest_offsets: Arr
     values = windows.values.copy()
     for episode in found:
         values[episode.start : episode.end, episode.columns] = np.nan
-    return found + list(_offsets(norms, replace(windows, values=values), np.where(judged, smallest_offsets, np.inf)))
+    smallest = np.where(judged, smallest_offsets, np.inf)
+    # One wrong sensor makes others look wrong. So the clearest is blamed, and the rest are judged again without it.
+    while offsets := list(_offsets(norms, replace(windows, values=values), smallest)):
+        (column,) = max(offsets, key=lambda episode: abs(episode.size) / norms.level[episode.columns[0]]).columns
+        for episode in (episode for episode in offsets if episode.columns == (column,)):
+            found.append(episode)
+            values[episode.start : episode.end, column] = np.nan
+        smallest[column] = np.inf
+    return found
 
 
 def stretches(flags: np.ndarray) -> list[tuple[int, int]]:

@@ -13,7 +13,7 @@ from bacs.errors import BacsError
 from bacs.repair import filling, sensors
 from bacs.site.times import HOUR
 from bacs.site.units import CELSIUS, conversion
-from bacs.store import faults, jobs
+from bacs.store import faults, jobs, versions
 from bacs.store.faults import Finding, Kind
 from bacs.store.opening import Store
 
@@ -57,7 +57,11 @@ def _zones(store: Store, now: datetime) -> Iterator[Finding]:
 def _trainings(store: Store, now: datetime) -> Iterator[Finding]:
     for name in store.site.models:
         job = jobs.last(store, "train", name, ended=True)
-        if job and job.state == "failed":
+        if (
+            job
+            and job.state == "failed"
+            and all(saved < job.created for saved in versions.created(store, name).values())
+        ):
             yield Finding(
                 "training_failed",
                 name,

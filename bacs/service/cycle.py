@@ -95,9 +95,8 @@ def begin_slot(store: Store, slot: datetime) -> None:
     _attempt("Fetching the weather", partial(weather.refresh, store, slot))
     _attempt("Checking for faults", partial(alerts.watch, store, slot))
     _attempt("Filling gaps", partial(fill_recent, store, slot))
-    for name, model in store.site.models.items():
-        if model.kind == "estimator":
-            _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
+    for name in store.site.models:
+        _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
     for zone in store.site.zones:
         _attempt(f"Setting the setpoints of {zone}", partial(record_setpoint, store, zone, slot))
     for name, model in store.site.models.items():

@@ -109,8 +109,23 @@ def _weather(site: Site) -> Iterator[Mistake]:
         yield Mistake(("weather", "file"), f"There is no file {site.path.parent / site.weather.file}.")
 
 
+def _behind(site: Site, name: str) -> set[str]:
+    """A point and all that it follows from, even in a file that has a circle."""
+    found, waiting = set(), [name]
+    while waiting:
+        if (own := waiting.pop()) not in found:
+            found.add(own)
+            waiting += site.points[own].inputs if own in site.points else []
+    return found
+
+
 def _models(site: Site) -> Iterator[Mistake]:
     for name, model in site.models.items():
+        for point in model.inputs if model.kind == "forecaster" else ():
+            if shared := sorted(_behind(site, point).intersection(model.targets)):
+                yield Mistake(
+                    ("models", name, "inputs"), f"{point!r} would give away the future of {shared[0]!r}. Leave it out."
+                )
         for key, known in (("targets", site.points), ("inputs", {**CALENDAR, **site.points})):
             for point in getattr(model, key):
                 if point not in known:

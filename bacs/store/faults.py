@@ -65,7 +65,7 @@ def record(
                 row = connection.execute(
                     faults.insert().returning(faults), {**vars(finding), "false_alarm": False, "unsent": unsent}
                 ).one()
-            elif row.closed is None and finding.closed:
+            elif live and (row.closed is None) != (finding.closed is None):
                 change = faults.update().where(faults.c.id == row.id).values(closed=finding.closed, unsent=unsent)
                 row = connection.execute(change.returning(faults)).one()
             seen.append(row.id)
@@ -87,13 +87,13 @@ def _mark(store: Store, connection: sa.Connection, fault: Fault, quality: Qualit
 
 def acknowledge(store: Store, fault_id: int, who: str, false_alarm: bool, now: datetime) -> Fault:
     """The readings of a false alarm are good again."""
-    change = faults.update().where(faults.c.id == fault_id).values(acknowledged_by=who, false_alarm=false_alarm)
+    true_if_ever = sa.true() if false_alarm else faults.c.false_alarm
+    change = faults.update().where(faults.c.id == fault_id).values(acknowledged_by=who, false_alarm=true_if_ever)
     with store.write() as connection:
         if not (row := connection.execute(change.returning(faults)).first()):
             raise NotFoundError(f"There is no fault {fault_id}.")
-        _mark(
-            store, connection, fault := Fault.model_validate(row), Quality.GOOD if false_alarm else Quality.SUSPECT, now
-        )
+        if (fault := Fault.model_validate(row)).false_alarm:
+            _mark(store, connection, fault, Quality.GOOD, now)
     return fault
 
 

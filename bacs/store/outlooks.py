@@ -23,19 +23,24 @@ def save(store: Store, made: datetime, source: str, values: Mapping[str, "pd.Ser
         upsert(connection, outlooks, rows)
 
 
-def known_at(store: Store, name: str, now: datetime) -> tuple["pd.Series[float]", str | None]:
-    """For each time, the latest fresh word on it; and the source of the latest word of all."""
-    query = sa.select(outlooks.c.time, outlooks.c.value, outlooks.c.source).order_by(outlooks.c.made)
+def known_at(store: Store, name: str, now: datetime) -> pd.DataFrame:
+    """For each time, the `value` and `source` of the latest fresh word on it. A typical year yields to any other."""
+    query = sa.select(outlooks.c.time, outlooks.c.value, outlooks.c.source).order_by(
+        outlooks.c.source != "epw", outlooks.c.made
+    )
     query = query.where(outlooks.c.point_id == store.point_ids[name], outlooks.c.made.between(now - FRESH, now))
     with store.read() as connection:
-        rows = connection.execute(query).all()
-    latest = {row.time: row.value for row in rows}
-    series = pd.Series(list(latest.values()), pd.DatetimeIndex(list(latest), tz="UTC"), dtype=float)
-    return series.sort_index(), rows[-1].source if rows else None
+        latest = {row.time: (row.value, row.source) for row in connection.execute(query)}
+    return pd.DataFrame(
+        list(latest.values()), pd.DatetimeIndex(list(latest), tz="UTC"), ["value", "source"]
+    ).sort_index()
 
 
-def last_made(store: Store, names: Sequence[str]) -> datetime | None:
-    query = sa.select(sa.func.max(outlooks.c.made)).where(outlooks.c.point_id == sa.bindparam("id"))
+def last_made(store: Store, names: Sequence[str], source: str) -> datetime | None:
+    query = sa.select(outlooks.c.made).where(outlooks.c.point_id == sa.bindparam("id"), outlooks.c.source == source)
     with store.read() as connection:
-        found = [connection.scalar(query, {"id": store.point_ids[name]}) for name in names]
+        found = [
+            connection.scalar(query.order_by(outlooks.c.made.desc()).limit(1), {"id": store.point_ids[name]})
+            for name in names
+        ]
     return max(filter(None, found), default=None)

@@ -27,11 +27,14 @@ def save(store: Store, new: Mapping[str, Values], reduce: Callable[[str, Values]
             point_id = store.point_ids[name]
             upsert(connection, pushes, ({"point_id": point_id, "time": t, "value": v} for t, v in values.items()))
             slots = {slot_of(time, interval) for time in values}
-            query = sa.select(pushes.c.time, pushes.c.value).where(
-                pushes.c.point_id == point_id, pushes.c.time >= min(slots), pushes.c.time < max(slots) + interval
-            )
-            touched = {t: v for t, v in connection.execute(query) if slot_of(t, interval) in slots}
-            readings.write(store, connection, reduce(name, touched), replace="pushed")
+            # A bill ends where the next begins, so it is spread anew together with its neighbours.
+            point = store.site.points[name]
+            reach = 2 * point.longest_wait * (point.kind == "counter")
+            first, end = min(slots) - reach, max(slots) + interval + reach
+            query = sa.select(pushes.c.time, pushes.c.value).where(pushes.c.point_id == point_id)
+            about = connection.execute(query.where(pushes.c.time >= first - reach, pushes.c.time < end + reach))
+            touched = {t: v for t, v in about if reach or slot_of(t, interval) in slots}
+            readings.write(store, connection, (r for r in reduce(name, touched) if first <= r.slot < end), "pushed")
             taken = readings.not_pushed(connection, point_id, min(slots), max(slots))
             unused += sum(slot_of(time, interval) in taken for time in values)
     return unused

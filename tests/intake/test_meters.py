@@ -77,3 +77,12 @@ def test_what_a_polled_meter_counted_during_an_outage_is_not_lost(make_store):
     found = entries(store, ["e"], T0, T0 + DAY, 99)
     assert [entry.origin for entry in found] == ["polled", "polled", "apportioned", "apportioned", "polled", "polled"]
     assert sum(entry.value for entry in found) == pytest.approx(36)
+
+
+def test_irregular_bills_that_come_one_at_a_time_lose_nothing(make_store):
+    store = make_store(METER + 'period = "month"\n')
+    for days in (0, 26, 57, 0):
+        push(store, [Push("e", T0 + days * DAY, 1000.0)], T0 + 99 * DAY)
+    assert readings.measured(store, ["e"])["e"].sum() == pytest.approx(3000)
+    Path("in.csv").write_text("time,e\n2026-03-25,900\n")
+    assert "overlaps" in bacs("import", "in.csv", "--counters", "increases", fails=True).err

@@ -6,6 +6,7 @@ import pytest
 
 from bacs.errors import BacsError
 from bacs.intake import weather
+from bacs.intake.series import on_slots
 from bacs.store import outlooks
 from bacs.store.entries import entries
 from tests.support.sites import DAY, HOUR, SLOT, T0, load, slots
@@ -34,11 +35,11 @@ def test_open_meteo_gives_an_outlook_and_the_past_of_points_with_no_sensor(make_
             weather.refresh(store, now)
     (request,) = mock.requests
     assert all(part in request for part in ("timezone=GMT", "timeformat=unixtime", "latitude=51.5", "apikey=s3cret"))
-    expected, source = outlooks.known_at(store, "t", NOW)
-    assert (expected.tolist(), source) == (pytest.approx([10, 20, 10]), "open-meteo")
-    assert outlooks.known_at(store, "sun", NOW)[0][NOW + HOUR / 2] == 200
-    assert outlooks.known_at(store, "t", NOW - SLOT)[0].empty
-    assert outlooks.known_at(store, "t", NOW + 2 * DAY)[0].empty
+    expected = outlooks.known_at(store, "t", NOW)
+    assert (expected["value"].tolist(), set(expected["source"])) == (pytest.approx([10, 20, 10]), {"open-meteo"})
+    assert outlooks.known_at(store, "sun", NOW)["value"][NOW + HOUR / 2] == 200
+    assert outlooks.known_at(store, "t", NOW - SLOT).empty
+    assert outlooks.known_at(store, "t", NOW + 2 * DAY).empty
     load(store, pd.DataFrame({"t": 7.0}, slots(1)))
     found = [(round(entry.value, 2), entry.origin) for entry in entries(store, ["t"], T0, T0 + 2 * SLOT, 9)]
     assert found == [(7, "imported"), (3.75, "weather")]
@@ -76,3 +77,12 @@ def test_a_real_epw_file(data):
         data("weather/USA_IL_Chicago-OHare.Intl.AP.725300_TMY3.epw"), datetime(2027, 1, 1, tzinfo=UTC)
     )
     assert (found["temperature"]["2027-01-01 07:00Z"], found["humidity"]["2027-01-01 08:00Z"]) == (-12.2, 73)
+
+
+def test_a_typical_year_yields_to_a_pushed_outlook_and_a_counters_outlook_keeps_its_total(make_store):
+    store = make_store(POINTS + '[points.gas]\nkind = "counter"\n')
+    outlooks.save(store, NOW, "pushed", {"t": pd.Series({NOW: 7.0})})
+    outlooks.save(store, NOW + HOUR, "epw", {"t": pd.Series({NOW: 0.0, NOW + HOUR: 1.0})})
+    assert outlooks.known_at(store, "t", NOW + HOUR)["value"].tolist() == [7, 1]
+    hourly = pd.Series([0.0, 100.0], slots(5)[::4])
+    assert on_slots(store.site, "gas", hourly, slots(9)).fillna(-1).tolist() == [0] * 4 + [25] * 4 + [-1]

@@ -72,7 +72,7 @@ def test_the_studies_single_out_the_year_and_the_planted_errors():
 def test_a_survey_as_people_save_it_reads_the_same():
     rows = survey()
     rows.to_csv("clean.csv", index=False)
-    body = rows.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False).replace("flat", "flat ", 5)
+    body = rows.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False).replace("flat", "Flat. ", 5)
     Path("saved.csv").write_bytes(f"Año 2020;;;\n\n{body};999,5;;1,1\nflat;Piso;;\n".encode("cp1252"))
     clean, saved = (read_survey(Path(name), HEADINGS) for name in ("clean.csv", "saved.csv"))
     assert (clean.inputs.tolist(), clean.u_values.tolist()) == (saved.inputs.tolist(), saved.u_values.tolist())

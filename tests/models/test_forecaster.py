@@ -9,7 +9,7 @@ import pytest
 
 from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
-from bacs.errors import NotReadyError
+from bacs.errors import BacsError, NotReadyError
 from bacs.models.forecaster.forecasts import JOURNAL, OWN_PAST, Question, forecast
 from bacs.models.training import Order, train
 from bacs.models.version import active_version
@@ -128,7 +128,12 @@ def test_what_ifs_and_pushed_weather_over_rest(store):
         frost = [{"point": "outdoor_t", "time": (NOW + n * HOUR).isoformat(), "value": -6} for n in range(30)]
         assert api.post("/outlooks", json={"readings": frost}).status_code == 204
         cold = api.get("/models/m/forecast").json()
-        for inputs in ({"room_t": {"shift": 1}}, {"supply_t": {}}, {"supply_t": {"values": [1]}}):
+        for inputs in (
+            {"room_t": {"shift": 1}},
+            {"supply_t": {}},
+            {"supply_t": {"values": [1]}},
+            {"supply_t": {"value": 900}},
+        ):
             assert api.post("/models/m/forecast", json={"inputs": inputs}).status_code == 422
     assert cooler["targets"]["room_t"]["values"][-1] - plain["targets"]["room_t"]["values"][-1] == pytest.approx(
         -0.6, abs=0.15
@@ -150,3 +155,18 @@ def test_a_backtest_scores_by_horizon_against_yesterday_and_saves_nothing(store,
 
 def test_a_new_forecaster_is_judged_by_its_forecasts(store):
     assert "RMSE from" in train(store, Order("m", since=T0 + 30 * DAY), T0 + 50 * DAY, Workers(2)).verdict.why
+
+
+def test_a_billed_target_is_forecast_without_its_latest_slots_and_half_hour_zones_have_days(make_store):
+    text = SITE.replace("Europe/London", "Asia/Kolkata").replace('"counter"', '"counter"\nperiod = "1d"')
+    store = make_store(text[text.index("[points") :], text[: text.index("[points")])
+    rows = building()[NOW - 12 * DAY : NOW]
+    load(store, rows.assign(gas=rows["gas"][:-30]))
+    version = train(store, Order("m"), NOW, Workers(2)).version
+    assert 20 < forecast(store, version, Question(NOW, 2 * DAY, "day")).targets["gas"].values[0] < 400
+
+
+def test_an_input_that_follows_from_a_target_is_refused(make_site):
+    leak = '[points.half]\nderive = "share"\nfrom = { total = "room_t", fraction = 0.5 }\nunit = "degC"\n'
+    with pytest.raises(BacsError, match="give away the future of 'room_t'"):
+        make_site(SITE[SITE.index("[points") :].replace('"open"', '"half"') + leak)

@@ -94,8 +94,18 @@ def test_suspect_readings_stay_visible_while_models_get_the_reconstruction(watch
     assert (fault.closed, "2 degC higher" in fault.message) == (None, True)
     assert seen() == ("suspect", rows["room_t"][slot], 2)
     bacs("faults", "acknowledge", fault.id, "--false-alarm")
+    bacs("faults", "acknowledge", fault.id)
     alerts.watch(store, START + DAY)
     assert seen() == ("good", rows["room_t"][slot], 0)
+
+
+def test_a_scan_leaves_a_live_fault_open(watched):
+    rows = building()[: START + DAY]
+    rows.loc[START:, "wall_t"] = rows["wall_t"][START]
+    store, found = watched(rows, [12])
+    load(store, building()[: START - 5 * DAY])
+    bacs("faults", "scan")
+    assert faults.newest_first(store, only_open=True) == found != []
 
 
 def test_devices_points_zones_and_trainings_reach_the_webhook_once_it_listens(make_store):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from bacs.errors import BacsError, NotReadyError, suggestion
 from bacs.models.envelope.methods import Buildings, Fitted
-from bacs.models.envelope.survey import LIMITS, Survey
+from bacs.models.envelope.survey import LIMITS, Survey, type_key
 from bacs.models.envelope.validation import FOLDS, Accuracy, Choice, fit, held_out
 from bacs.models.version import Part
 from bacs.nets.spread import Progress
@@ -88,17 +88,17 @@ def load(store: Store) -> Envelope:
 def estimate(envelope: Envelope, buildings: Sequence[tuple[float, float, str]]) -> list[UValue]:
     """For each year, area and type."""
     scores = envelope.scores
-    numbers = {name.casefold(): number for number, name in enumerate(scores.types)}
+    numbers = {type_key(name): number for number, name in enumerate(scores.types)}
     rows = []
     for year, area, kind in buildings:
-        if kind.strip().casefold() not in numbers:
+        if type_key(kind) not in numbers:
             raise BacsError(f"The survey has no type {kind[:64]!r}. {suggestion(kind[:64], scores.types)}")
         for key, value in (("year", year), ("area", area)):
             if not LIMITS[key][0] <= value <= LIMITS[key][1]:
                 raise BacsError(
                     f"{value:g} is no building's {key}. Give one within {LIMITS[key][0]:g} to {LIMITS[key][1]:g}."
                 )
-        rows.append((year, area, numbers[kind.strip().casefold()]))
+        rows.append((year, area, numbers[type_key(kind)]))
     values = Choice(scores.method, envelope.fitted, scores.u_value)(np.array(rows, float)).tolist()
     surveyed = list(scores.types.values())
     return [

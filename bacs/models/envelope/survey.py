@@ -1,5 +1,6 @@
 """A survey of buildings, from a workbook or a delimited file."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,13 +50,12 @@ def read_survey(
             f"{path} has no row of headings with {absent[0]!r} and the other three. {suggestion(absent[0], cells)}"
         )
     found = pd.concat([_numbers(path, place, table, headings, decimal) for place, table in tables])
-    # Spelt VB and vb, it is one type.
-    found["type"] = found["type"].groupby(found["type"].str.casefold().to_numpy()).transform("first")
+    found["type"] = found["type"].groupby(found["type"].map(type_key, na_action="ignore").to_numpy()).transform("first")
     whole = found.dropna()
-    known = {name.casefold(): name for name in whole["type"]}
-    if unknown := [name for name in types if name.casefold() not in known]:
+    known = {type_key(name): name for name in whole["type"]}
+    if unknown := [name for name in types if type_key(name) not in known]:
         raise BacsError(f"{path} has no building of type {unknown[0]!r}. {suggestion(unknown[0], known.values())}")
-    names = list(dict.fromkeys(known[name.casefold()] for name in types)) or sorted(known.values())
+    names = list(dict.fromkeys(known[type_key(name)] for name in types)) or [known[key] for key in sorted(known)]
     chosen = whole[whole["type"].isin(names)]
     if not LEAST_BUILDINGS <= len(chosen) <= MOST_BUILDINGS:
         raise BacsError(f"{path} has {len(chosen)} whole rows. A survey needs {LEAST_BUILDINGS} to {MOST_BUILDINGS}.")
@@ -65,11 +65,16 @@ def read_survey(
     return Survey(inputs, chosen["u_value"].to_numpy(), names, found.index.difference(whole.index, sort=False).tolist())
 
 
+def type_key(name: str) -> str:
+    """What two spellings of one type have in common."""
+    return unicodedata.normalize("NFKC", name).casefold().strip(" .")
+
+
 def _sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
     """A text file is offered once for each delimiter. Only the right one sets the headings apart."""
     if not is_workbook(path):
         text = read_text(path, MAX_MEGABYTES)
-        yield from (("", list(text_rows(text, delimiter))) for delimiter in DELIMITERS if delimiter in text)
+        yield from (("", list(text_rows(text, delimiter))) for delimiter in DELIMITERS.rstrip(" ") if delimiter in text)
     elif path.stat().st_size > MAX_MEGABYTES * 10**6:
         raise BacsError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
     else:

@@ -85,6 +85,11 @@ def weather_inputs(site: Site, document: Document) -> list[str]:
     return [v.name for v in document.inputs if not v.calendar and set(sources(site, [v.name])) <= weather]
 
 
+def _is_billed(site: Site, name: str) -> bool:
+    """Its latest slots come late, and each holds a share of later ones. So it is left to the estimator alone."""
+    return any(site.points[source].longest_wait > HOUR for source in sources(site, [name]))
+
+
 def fit_stages(record: Record, document: Document, guesses: Array, end: int, workers: Workers) -> dict[str, Stage]:
     """In the order in which they run: the weather from its own past, other inputs from that too, then the targets."""
     weather = weather_inputs(record.site, document)
@@ -93,7 +98,7 @@ def fit_stages(record: Record, document: Document, guesses: Array, end: int, wor
     plant = [v.name for v in document.inputs if not v.calendar and v.name not in weather]
     drivers: dict[str, list[str]] = {name: [] for name in weather}
     drivers |= dict.fromkeys(plant, weather + timetable)
-    drivers |= {target.name: weather + plant + timetable for target in document.targets}
+    drivers |= {t.name: weather + plant + timetable for t in document.targets if not _is_billed(record.site, t.name)}
     guess_of = {target.name: guesses[:, n] for n, target in enumerate(document.targets)}
     pasts = (record.past(name, own, guess_of.get(name)) for name, own in drivers.items())
     fitted = workers.run(partial(dynamics.fit, past, end) for past in pasts)
@@ -143,7 +148,8 @@ def run(
         guesses[:, step] = held_within(
             document, document.equation(np.column_stack([future[name][:, step] for name in inputs]))
         )
-    targets = np.stack(
-        [forecast(t.name, steps, guess[:, n], guesses[..., n]) for n, t in enumerate(document.targets)], axis=2
-    )
+    targets = guesses[:, steps]
+    for n, target in enumerate(document.targets):
+        if target.name in stages:
+            targets[..., n] = forecast(target.name, steps, guess[:, n], guesses[..., n])
     return np.where(np.isnan(guesses[:, steps]), np.nan, held_within(document, targets)), future

@@ -17,7 +17,7 @@ from bacs.models.prediction import held_within, widening
 from bacs.models.version import Document, Knowledge, Part, Resolution, Version
 from bacs.nets.network import Array
 from bacs.site.points import LARGEST
-from bacs.site.times import DAY, format_duration, format_time
+from bacs.site.times import DAY, HOUR, format_duration, format_time
 from bacs.store import outlooks
 from bacs.store.deriving import derive, sources
 from bacs.store.journals import Journal, SlotRecord
@@ -95,6 +95,10 @@ def forecast(store: Store, version: Version, question: Question) -> Forecast:
             f"No forecast from {format_time(start)}: {listing(lacking)} has no trusted value in the six hours before. "
             "Check the points with `bacs read`, or ask from an earlier time with `at`."
         )
+    for name in question.changes:
+        low, high = site.points[name].limits
+        if not low <= future[name].min() <= future[name].max() <= high:
+            raise BacsError(f"The what-if takes {name} outside its limits, {low:g} to {high:g}. Check the unit.")
     inputs, scaling = np.column_stack([future[v.name][0] for v in document.inputs]), document.equation.inputs
     beyond = np.maximum(np.maximum(scaling.low - inputs, inputs - scaling.high), 0) / (scaling.high - scaling.low)
     knowledge = _knowledge(told, weather_inputs(site, document))
@@ -152,12 +156,16 @@ def _given(
             for source in sources(store.site, [name])
         }
         expected = derive(
-            store.site, pd.DataFrame({s: on_slots(series, slots) for s, (series, _) in known.items()}), [name]
+            store.site,
+            pd.DataFrame({s: on_slots(store.site, s, own["value"], slots) for s, own in known.items()}),
+            [name],
         )[name]
         turned_out = record.values[name].reindex(slots) if recorded else expected * np.nan
         values = turned_out.fillna(expected)
         words = ["recorded"] * bool(turned_out.count())
-        words += sorted({str(source) for _, source in known.values()}) * bool(values.count() > turned_out.count())
+        words += sorted({word for own in known.values() for word in own["source"][slots[0] - HOUR : slots[-1]]}) * bool(
+            values.count() > turned_out.count()
+        )
         given[name], told[name] = (
             values.to_numpy()[None],
             ", then ".join(words + [OWN_PAST] * bool(values.isna().any())),
@@ -176,8 +184,10 @@ def _knowledge(told: Mapping[str, str], weather: list[str]) -> list[Knowledge]:
 
 def _periods(local: pd.DatetimeIndex, by: Resolution, interval: timedelta) -> list[np.ndarray]:
     """The steps of each whole local hour or day."""
-    bounds = pd.DatetimeIndex([*local, local[-1] + interval])
-    starts = np.flatnonzero((by == "slot") | ((bounds.minute == 0) & ((by == "hour") | (bounds.hour == 0))))
+    bounds = pd.DatetimeIndex([local[0] - interval, *local, local[-1] + interval])
+    # A slot belongs to the period that it starts in. The offset tells autumn's two hours apart.
+    periods = bounds.strftime({"slot": "%j %H %M %z", "hour": "%j %H %z", "day": "%j"}[by])
+    starts = np.flatnonzero(periods[1:] != periods[:-1])
     if len(starts) < 2:
         raise BacsError(f"The horizon holds no whole local {by}. Lengthen it: 48h always holds one.")
     return np.split(np.arange(starts[-1]), starts[:-1])[1:]
