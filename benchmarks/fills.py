@@ -1,10 +1,10 @@
 """Gap filling against a straight line, scikit-learn's imputers and SAITS."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from datetime import timedelta
-from io import StringIO
 from time import perf_counter
 
 import numpy as np
@@ -30,7 +30,7 @@ def archives() -> Iterator[tuple[str, pd.DataFrame]]:
 
 def saits(holed: pd.DataFrame) -> np.ndarray:
     """A small one, on windows of a day, trained for half a minute."""
-    with redirect_stdout(StringIO()):
+    with redirect_stdout(sys.stderr):  # it prints a banner
         from pypots.imputation import SAITS
     logging.disable(logging.WARNING)
     values = np.pad(holed.to_numpy(np.float32), ((0, -len(holed) % WINDOW), (0, 0)), constant_values=np.nan)
