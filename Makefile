@@ -9,7 +9,7 @@ demo: .venv/run.installed
 	@exec $(BIN)/bacs demo
 
 test: .venv/dev.installed
-	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
 
 test-full: test test-system
 

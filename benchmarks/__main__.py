@@ -1,7 +1,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ["accuracy", "papers", "speed", "scale", "fills", "faults", "forecasts"]
+NAMES = ["accuracy", "papers", "speed", "scale", "fills", "many_points", "faults", "forecasts"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -13,12 +13,10 @@ from joblib import Parallel, cpu_count, delayed
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
-from bacs.nets.spread import Workers
-from bacs.repair import filling, gaps, group
+from bacs.repair import gaps, group
 from bacs.site.points import Point
-from bacs.site.times import HORIZON
 from benchmarks import buildings
-from benchmarks.buildings import print_row, site_of
+from benchmarks.buildings import print_row
 
 SLOT, WINDOW, SAITS_SECONDS = timedelta(minutes=15), 96, 30
 
@@ -81,22 +79,6 @@ def compare(name: str, rows: pd.DataFrame, hours: int) -> list[object]:
     ]
 
 
-def at_scale() -> None:
-    """Copies of the simulated room, each with its own weather, and a two-hour gap in every point."""
-    print_row("Points, two weeks", "Seconds to train", "Seconds to fill")
-    rooms = [buildings.simulated_room(14, seed).iloc[:, :20].add_suffix(f"_{seed}") for seed in range(50)]
-    for count in (5, 50):
-        rows = pd.concat(rooms[:count], axis="columns", sort=True)
-        for column in range(rows.shape[1]):
-            rows.iloc[column % 900 + 50 : column % 900 + 56, column] = np.nan
-        with site_of(rows) as store:
-            began = perf_counter()
-            groups = filling.retrain(store, HORIZON, Workers(cpu_count()))
-            trained = perf_counter()
-            assert filling.fill_history(store, groups, HORIZON).total() == 6 * rows.shape[1]
-            print_row(rows.shape[1], round(trained - began), round(perf_counter() - trained))
-
-
 def main() -> None:
     print_row(
         "Gaps",
@@ -112,5 +94,3 @@ def main() -> None:
     cases = (delayed(compare)(name, rows, hours) for name, rows in archives() for hours in (1, 6, 24))
     for row in Parallel(cpu_count(), return_as="generator")(cases):
         print_row(*row)
-    print()
-    at_scale()

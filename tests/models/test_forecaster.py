@@ -153,6 +153,7 @@ def test_a_backtest_scores_by_horizon_against_yesterday_and_saves_nothing(store,
     assert len(json.loads(bacs("versions", "list", "m", "--json").out)) == 1
 
 
+@pytest.mark.full
 def test_a_new_forecaster_is_judged_by_its_forecasts(store):
     assert "RMSE from" in train(store, Order("m", since=T0 + 30 * DAY), T0 + 50 * DAY, Workers(2)).verdict.why
 
