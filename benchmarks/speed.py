@@ -1,7 +1,6 @@
 """Levenberg-Marquardt against torch-levenberg-marquardt, and paper 1's search against a plain NumPy one."""
 
-from contextlib import redirect_stdout
-from io import StringIO
+import logging
 from time import perf_counter
 
 import numpy as np
@@ -43,9 +42,9 @@ def with_torch(start: Network, cases: Cases) -> float:
     net = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1])
     trainer = tlm.training.LevenbergMarquardtModule(net, tlm.loss.MSELoss(), solve_method="cholesky")
     inputs, targets = (torch.tensor(side, dtype=torch.float32) for side in cases)
-    with redirect_stdout(StringIO()):  # it prints each time that it has to raise its damping
-        for _ in range(EPOCHS):
-            trainer.training_step(inputs, targets)
+    logging.disable(logging.WARNING)  # it warns each time that it has to raise its damping
+    for _ in range(EPOCHS):
+        trainer.training_step(inputs, targets)
     return float(torch.mean((net(inputs) - targets) ** 2).detach())
 
 
