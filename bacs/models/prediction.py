@@ -26,12 +26,11 @@ class Predictions:
 def predict(document: Document, inputs: Array, spreads: Array | None = None) -> Predictions:
     """`spreads` holds the standard deviation of each filled input, and 0 for a measured one."""
     equation = document.equation
-    values, low, high = equation(inputs), equation.inputs.low, equation.inputs.high
-    beyond = np.maximum(np.maximum(low - inputs, inputs - high), 0) / (high - low)
+    values, beyond = equation(inputs), equation.inputs.beyond(inputs)
     half_widths = np.outer(widening(beyond), [target.half_width for target in document.targets])
     if spreads is not None:
         for column in np.flatnonzero(spreads.any(axis=0)):
-            nudge = _DEVIATIONS * spreads * (np.arange(len(low)) == column)
+            nudge = _DEVIATIONS * spreads * (np.arange(inputs.shape[1]) == column)
             moved = np.maximum(*(np.abs(equation(inputs + sign * nudge) - values) for sign in (1, -1)))
             half_widths = np.hypot(half_widths, moved)
     values = held_within(document, values)

@@ -37,6 +37,10 @@ class MinMax:
     def norm(self, rows: Array) -> Array:
         return (rows - self.low) * self.factor + self.span[0]
 
+    def beyond(self, rows: Array) -> Array:
+        """How far each value lies outside its column's range, in units of that range."""
+        return np.asarray(np.maximum(np.maximum(self.low - rows, rows - self.high), 0) / (self.high - self.low))
+
     def denorm(self, rows: Array) -> Array:
         return (rows - self.span[0]) / self.factor + self.low
 

@@ -99,8 +99,7 @@ def forecast(store: Store, version: Version, question: Question) -> Forecast:
         low, high = site.points[name].limits
         if not low <= future[name].min() <= future[name].max() <= high:
             raise BacsError(f"The what-if takes {name} outside its limits, {low:g} to {high:g}. Check the unit.")
-    inputs, scaling = np.column_stack([future[v.name][0] for v in document.inputs]), document.equation.inputs
-    beyond = np.maximum(np.maximum(scaling.low - inputs, inputs - scaling.high), 0) / (scaling.high - scaling.low)
+    beyond = document.equation.inputs.beyond(np.column_stack([future[v.name][0] for v in document.inputs]))
     knowledge = _knowledge(told, weather_inputs(site, document))
     periods = _periods(slots.tz_convert(site.timezone), question.by, site.interval)
     assert document.forecast
@@ -125,7 +124,7 @@ def forecast(store: Store, version: Version, question: Question) -> Forecast:
         sources={
             name: f"what-if, on top of: {word}" if name in question.changes else word for name, word in told.items()
         },
-        outside_range=[v.name for v, out in zip(document.inputs, beyond.any(axis=0), strict=True) if out],
+        outside_range=[v.name for v, out in zip(document.inputs, beyond.T, strict=True) if out.any()],
         notes=_notes(store, document, told, start),
     )
 
