@@ -2,6 +2,7 @@ import sys
 from importlib import import_module
 
 NAMES = ["accuracy", "papers", "speed", "scale", "fills", "many_points", "faults", "forecasts"]
+NAMES += ["polling", "importing"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -25,6 +25,11 @@ class Call:
     store: Store
     now: datetime
     caller: str
+    role: Role
+
+    def require(self, role: Role) -> None:
+        if not self.role.includes(role):
+            raise HTTPException(403, f"Token {self.caller!r} has the role {self.role}. This needs {role} or higher.")
 
     def slot(self, at: str | None = None) -> datetime:
         site = self.store.site
@@ -33,14 +38,14 @@ class Call:
 
 def _requires(role: Role) -> Any:
     def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Call:
-        store: Store = request.app.state.store
+        store: Store = request.app.state.current.store
         if not (token := given and tokens.find(store, given.credentials)):
             cause = "The token is unknown or revoked." if given else "Send the header `Authorization: Bearer TOKEN`."
             cure = "Make a token with `bacs token create NAME --role ROLE`."
             raise HTTPException(401, f"{cause} {cure}", {"WWW-Authenticate": "Bearer"})
-        if not token.role.includes(role):
-            raise HTTPException(403, f"Token {token.name!r} has the role {token.role}. This needs {role} or higher.")
-        return Call(store, request.app.state.clock(), token.name)
+        call = Call(store, request.app.state.clock(), token.name, token.role)
+        call.require(role)
+        return call
 
     return Depends(admit)
 

@@ -6,15 +6,15 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from bacs.api import envelope, faults, forecasts, models, points, problems, tokens, versions, zones
+from bacs.api import envelope, faults, forecasts, imports, models, points, problems, site, tokens, versions, zones
 from bacs.api.access import Clock
 from bacs.api.bodies import BodyLimit
-from bacs.store.opening import Store
+from bacs.service.reloading import Current
 
 PREFIX = "/api/v1"
 
 
-def create_app(store: Store, clock: Clock) -> FastAPI:
+def create_app(current: Current, clock: Clock) -> FastAPI:
     app = FastAPIOffline(
         title="bacs",
         version=version("bacs-control"),
@@ -22,16 +22,16 @@ def create_app(store: Store, clock: Clock) -> FastAPI:
         redoc_url=None,  # it fetches its logo from the internet
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.store, app.state.clock = store, clock
+    app.state.current, app.state.clock = current, clock
     app.add_middleware(BodyLimit)
     problems.install(app)
-    for module in (points, models, versions, forecasts, zones, faults, envelope, tokens):
+    for module in (site, points, imports, models, versions, forecasts, zones, faults, envelope, tokens):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
 
     @app.get("/health", tags=["service"])
     def health() -> dict[str, str]:
         """Needs no token. It fails if the database cannot be reached."""
-        with store.read():
+        with current.store.read():
             return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)

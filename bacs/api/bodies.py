@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bacs.site.points import LARGEST
 
-MAX_BYTES = 10_000_000
+MAX_MEGABYTES, MAX_UPLOAD_MEGABYTES = 10, 100
 MAX_ROWS = 10_000
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
@@ -27,14 +27,14 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        received, limit = 0, MAX_UPLOAD_MEGABYTES if scope.get("path", "").endswith("/imports") else MAX_MEGABYTES
 
         async def counted() -> Message:
             nonlocal received
-            if int(Headers(scope=scope).get("content-length", 0)) <= MAX_BYTES:
+            if int(Headers(scope=scope).get("content-length", 0)) <= limit * 10**6:
                 message = await receive()
-                if (received := received + len(message.get("body", b""))) <= MAX_BYTES:
+                if (received := received + len(message.get("body", b""))) <= limit * 10**6:
                     return message
-            raise HTTPException(413, f"The body is over the limit of {MAX_BYTES // 10**6} MB. Send it in parts.")
+            raise HTTPException(413, f"The body is over the limit of {limit} MB. Send it in parts.")
 
         await self._app(scope, counted if scope["type"] == "http" else receive, send)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bacs.cli.history import DecimalOption
+from bacs.cli.importing import DecimalOption
 from bacs.cli.models import SeedOption
 from bacs.cli.terminal import JsonOption, SiteOption, figure, print_table, progress_bar, say, store_at
 from bacs.errors import listing
 
 if TYPE_CHECKING:
-    from bacs.intake.numbers import DecimalMark
+    from bacs.intake.tables.numbers import DecimalMark
     from bacs.models.envelope.survey import Survey
     from bacs.models.envelope.validation import Accuracy
 

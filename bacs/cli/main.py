@@ -9,12 +9,26 @@ from typing import Annotated
 
 import typer
 
-from bacs.cli import demo, envelope, faults, forecasts, history, models, serve, sim, site, tokens, versions
+from bacs.cli import (
+    commissioning,
+    demo,
+    envelope,
+    faults,
+    forecasts,
+    history,
+    importing,
+    models,
+    serve,
+    sim,
+    site,
+    tokens,
+    versions,
+)
 from bacs.cli.terminal import SITE_VARIABLE, say
 from bacs.errors import BacsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (demo, site, serve, history, models, forecasts):
+for commands in (demo, site, commissioning, serve, importing, history, models, forecasts):
     app.add_typer(commands.app)
 app.add_typer(tokens.app, name="token")
 app.add_typer(versions.app, name="versions")

@@ -44,6 +44,6 @@ def run_live(service: "Service", listener: socket.socket, announce: "Callable[[]
     from bacs.api.server import serving
     from bacs.site.times import wall_clock
 
-    with service.on_wall_clock(), serving(create_app(service.store, wall_clock), listener):
+    with service.on_wall_clock(), serving(create_app(service.current, wall_clock), listener):
         announce()
         wait()

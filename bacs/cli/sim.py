@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bacs.cli.history import DateOrderOption, DecimalOption, FileArgument, TimezoneOption
+from bacs.cli.importing import DateOrderOption, DecimalOption, FileArgument, TimezoneOption
 from bacs.cli.serve import DEFAULT_PORT, LOOPBACK
 from bacs.cli.terminal import FromOption, SiteOption, ToOption, progress_bar, say, site_at, until_stopped, wait
 from bacs.errors import BacsError, listing
@@ -43,7 +43,8 @@ def replay(
     It serves the site's points at their declared registers. With no site file, or with --port, it serves every
     column as a float32 and prints the site file that fits.
     """
-    from bacs.intake.archive import Archive, Dialect
+    from bacs.intake.tables.archive import Archive
+    from bacs.intake.tables.layouts import Dialect
     from bacs.site.file import parse_site, site_path
     from bacs_simulators.replay import Replay, Spell, at_speed, site_text
     from bacs_simulators.server import modbus_servers
@@ -55,7 +56,7 @@ def replay(
     zone = parse_timezone(timezone or "UTC") if timezone or not declared else declared.timezone
     archive = Archive(file, Dialect(zone, date_order, decimal))
     if not declared:
-        units = {column.name: column.unit for column in archive.columns if column.name and column.is_numeric}
+        units = {column.name: column.unit for column in archive.columns if column.name and not column.spare}
         print(text := site_text(file.stem, units, port or _MODBUS_PORT), end="", flush=True)
         if print_site:
             return
@@ -93,7 +94,7 @@ def _run_in_step(source: "Replay", site: "Site", start: datetime, end: datetime,
         open_service(store) as service,
         listen(LOOPBACK, port) as listener,
         modbus_servers(site, lambda: source.at(clock.now)),
-        serving(create_app(store, clock), listener),
+        serving(create_app(service.current, clock), listener),
     ):
         with progress_bar("Replaying") as progress:
             for now in service.run_in_step(clock, end):

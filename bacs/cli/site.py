@@ -1,14 +1,13 @@
-"""Starting a site, checking it, and reading its points."""
+"""Starting a site, checking it, and reloading it."""
 
-import json
-from contextlib import closing
 from importlib.resources import files
 from typing import Annotated
 
 import typer
 
-from bacs.cli.terminal import JsonOption, PointsArgument, SiteOption, print_table, say, site_at
-from bacs.errors import BacsError
+from bacs.cli.terminal import WHO, SiteOption, print_table, say, site_at, store_at
+from bacs.errors import BacsError, listing
+from bacs.site.times import wall_clock
 
 app = typer.Typer()
 
@@ -40,41 +39,38 @@ def init(
 
 @app.command()
 def check(site: SiteOption = None) -> None:
-    """Validate the site file, and that it agrees with the stored history."""
+    """List the site file's mistakes, or else the requests that a poll will make."""
     loaded = site_at(site)
+    from bacs.modbus.load import requests, serial_seconds
+    from bacs.site.buses import modicon
     from bacs.store.opening import check_history
 
     check_history(loaded)
+    if planned := requests(loaded):
+        rows = []
+        for device, block in planned:
+            place = block.table, block.address
+            cells = loaded.devices[device].unit_id, *place, modicon(*place), block.count
+            rows.append([device, *map(str, cells), listing((name for name, _ in block.points), 3)])
+        print_table(["device", "unit", "table", "address", "Modicon", "count", "points"], rows)
+    poll, loads = loaded.settings.poll.total_seconds(), serial_seconds(loaded, planned)
+    for port, seconds in loads.items():
+        print(
+            f"{port} needs about {seconds:.2f} s a poll, which is {seconds / poll:.0%} of the {poll:g} s between two."
+        )
+    if late := [port for port, seconds in loads.items() if seconds > poll]:
+        raise BacsError(
+            f"{listing(late)} cannot carry its requests in one poll. Lengthen `poll`, or raise the baud rate."
+        )
     counts = (f"{table} {len(getattr(loaded, table))}" for table in ("buses", "devices", "points", "models", "zones"))
-    print(f"{loaded.path} is valid: {', '.join(counts)}.")
+    print(f"{loaded.path} is valid: {', '.join(counts)}; requests a poll {len(planned)}.")
 
 
 @app.command()
-def read(points: PointsArgument = None, as_json: JsonOption = False, site: SiteOption = None) -> None:
-    """Poll once, and print each point's value and quality."""
-    import logging
+def reload(site: SiteOption = None) -> None:
+    """Make the running service take up the site file. One with a mistake changes nothing."""
+    from bacs.service.reloading import Current
 
-    from bacs.modbus.poller import Poller
-
-    loaded = site_at(site)
-    chosen = loaded.select_points(points)
-    if unwired := [name for name in points or () if not chosen[name].device]:
-        raise BacsError(f"Point {unwired[0]!r} has no device to poll. `bacs export` shows what is stored for it.")
-    logging.disable(logging.WARNING)  # each sample carries its own cause
-    with closing(Poller(loaded, chosen)) as poller:
-        polled = poller.poll()
-    if not polled:
-        raise BacsError(
-            f"No point in {loaded.path} has a device. Give one its `device`, `table`, `address` and `type`."
-        )
-    samples = {name: polled[name] for name in chosen if name in polled}
-    if as_json:
-        print(json.dumps({name: {"value": s.value, "quality": s.quality} for name, s in samples.items()}))
-        for cause in dict.fromkeys(f"{chosen[name].device}: {s.cause}" for name, s in samples.items() if s.cause):
-            say(cause)
-        return
-    rows = [
-        [name, "" if s.value is None else f"{s.value:.15g}", chosen[name].unit or "", s.quality, s.cause or ""]
-        for name, s in samples.items()
-    ]
-    print_table(["point", "value", "unit", "quality", ""], rows)
+    with store_at(site) as store:
+        Current(store).reload(WHO, wall_clock())
+    say("The site file is valid. A running service takes it up within a second.")

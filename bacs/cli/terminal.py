@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,10 +42,13 @@ def figure(value: float | None, form: str) -> str:
     return "n/a" if value is None else format(value, form)
 
 
+def format_table(headings: list[str], rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip_longest(headings, *rows, fillvalue="")]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *rows))
+
+
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    for row in (headings, *rows):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(format_table(headings, rows))
 
 
 def site_at(path: Path | None) -> "Site":

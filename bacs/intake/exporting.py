@@ -6,7 +6,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from bacs.intake.archive import FILLED_SUFFIX
+from bacs.intake.tables.archive import FILLED_SUFFIX
 from bacs.site.times import DAY, chunks
 from bacs.store import fills, readings
 from bacs.store.opening import Store

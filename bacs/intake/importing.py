@@ -1,105 +1,274 @@
 """Loading an archive into the store."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pydantic import BaseModel, Field
 
-from bacs.errors import BacsError, listing
-from bacs.intake.archive import Archive, Column
-from bacs.intake.series import reduce_increases, reduce_to_slots, reduce_totals
+from bacs.errors import BacsError, listing, suggestion
+from bacs.intake import counters, series
+from bacs.intake.counters import Counters
+from bacs.intake.meters import apportion
+from bacs.intake.tables.archive import Archive
+from bacs.intake.tables.layouts import Column, Dialect
+from bacs.nets.spread import Progress, no_progress
+from bacs.site.file import adding_points
+from bacs.site.names import snake_case
+from bacs.site.points import Point
 from bacs.site.schema import Site
+from bacs.site.times import DAY, format_duration, wall_clock
 from bacs.store import fills, readings
-from bacs.store.opening import Store
-from bacs.store.records import Origin, Reading
+from bacs.store.opening import Store, has_database, open_store
+from bacs.store.readings import Readings
+from bacs.store.records import Origin
 
-Counters = Literal["totals", "increases", "increases-ending"]
+_MEANINGS: dict[Counters, str] = {
+    "totals": "running totals",
+    "increases": "use from each stamp on",
+    "increases-ending": "use up to each stamp",
+}
 
 
 @dataclass(frozen=True)
-class Imported:
+class Order:
+    dialect: Dialect
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    counters: Counters | None = None
+    hold: bool = False
+    create_points: bool = False
+    replace: bool = False
+    dry_run: bool = False
+
+
+class Fed(BaseModel):
     """What became of one column, in slots."""
 
     point: str
-    heading: str
+    new: bool
+    column: str
+    column_unit: str | None
+    unit: str | None
+    read_as: str
     stored: int
-    kept: int  # already had a measurement, which stands
+    kept: int = Field(description="Slots that already had a measurement, which stands")
     out_of_range: int
+    first: list[tuple[datetime, float]] = Field(description="The first three values, as they were understood")
 
 
-def unclaimed(archive: Archive, site: Site) -> list[Column]:
-    fed = archive.feeds(site).values()
-    return [column for column in archive.columns if column not in fed and column.name]
+class Skipped(BaseModel):
+    column: str
+    why: str
 
 
-def new_points(archive: Archive, site: Site) -> dict[str, Column]:
-    """A name for each numeric column that feeds no point."""
+class Report(BaseModel):
+    dry_run: bool
+    tables: list[str] = Field(description="How each was understood")
+    start: datetime | None
+    end: datetime | None
+    columns: list[Fed]
+    skipped: list[Skipped]
+    notes: list[str]
+
+
+def import_file(
+    site: Site, path: Path, order: Order, progress: Progress = no_progress, name: str | None = None
+) -> Report:
+    """Store every column that feeds a point, or none."""
+    archive = Archive(path, order.dialect, lambda share: progress(0.3 * share), name)
+    _check_mapping(archive, order.mapping)
+    new = _new_points(archive, site, order) if order.create_points else {}
+    keys = {name: _declaration(archive, column, order, site.interval) for name, column in new.items()}
+    with adding_points(site, keys, keep=not order.dry_run) as grown:
+        feeds = archive.feeds(grown, {**order.mapping, **{column.heading: name for name, column in new.items()}})
+        if not feeds and not order.dry_run:
+            raise BacsError(
+                f"{archive.name}: No column is named like a point. It has "
+                f"{listing(repr(column.heading) for column in archive.columns)}. "
+                "Pass --create-points, or say which point a column feeds with --map."
+            )
+        reduced = {}
+        for name, column in feeds.items():
+            reduced[name] = _reduce(grown, archive, name, column, order)
+            progress(0.3 + 0.1 * len(reduced) / len(feeds))
+        # A dry run leaves no trace: no new point, and no database.
+        opening = (
+            nullcontext() if order.dry_run and not has_database(site) else open_store(site if order.dry_run else grown)
+        )
+        with opening as store:
+            kept = {
+                name: _kept(store, archive, own.slots) if store else 0
+                for name, own in reduced.items()
+                if not order.replace
+            }
+            if store and not order.dry_run:
+                _write(store, [own.slots for own in reduced.values()], order.replace, progress)
+    fed = [_fed(grown, feeds[name], own, name in new, kept.get(name, 0)) for name, own in reduced.items()]
+    return _report(archive, grown, order, fed, feeds)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reduced:
+    slots: Readings
+    read_as: str
+    first: "pd.Series[float]"
+
+
+def _check_mapping(archive: Archive, mapping: Mapping[str, str]) -> None:
+    """A saved mapping may cover columns that this file lacks, but one that fits none is for another file."""
+    known = {spelling for column in archive.columns for spelling in archive.spellings(column)}
+    absent = [heading for heading in mapping if snake_case(heading) not in known]
+    if absent and len(absent) == len(mapping):
+        headings = [column.heading for column in archive.columns]
+        raise BacsError(f"{archive.name}: It has no column {absent[0]!r}. {suggestion(absent[0], headings)}")
+    archive.notes += [f"The mapping names {listing(map(repr, absent))}, which the file lacks."] * bool(absent)
+
+
+def _new_points(archive: Archive, site: Site, order: Order) -> dict[str, Column]:
+    """A name for each column of numbers that feeds no point."""
+    mapped = {snake_case(heading): name for heading, name in order.mapping.items()}
+    known = {heading: name if name in site.points else "" for heading, name in order.mapping.items()}
+    fed = set(archive.feeds(site, known).values())
     named: dict[str, Column] = {}
-    for column in unclaimed(archive, site):
-        if not column.is_numeric or (column.name in site.points and site.points[column.name].derive):
+    for column in archive.columns:
+        given = next((mapped[own] for own in archive.spellings(column) if own in mapped), None)
+        name = ("" if column.spare else column.name) if given is None else given
+        if not name or column in fed or (name in site.points and site.points[name].derive):
             continue
-        if column.name in named or column.name in site.points:
-            raise BacsError(f"{archive.path}: The name {column.name!r} is taken. Rename column {column.heading!r}.")
-        named[column.name] = column
+        # "Supply (°C)" and "Supply (%)" differ in their units alone.
+        name = (
+            snake_case(f"{name} {column.unit or ''}".replace("%", "percent")) if name in named and not given else name
+        )
+        if name in named or name in site.points:
+            raise BacsError(f"{archive.name}: The name {name!r} is taken. Give {column.heading!r} another with --map.")
+        named[name] = column
     return named
 
 
-def load(store: Store, archive: Archive, counters: Counters | None, replace: bool) -> list[Imported]:
-    """Store every column that feeds a point, or none."""
-    feeds = archive.feeds(store.site)
-    if not feeds:
+def _declaration(archive: Archive, column: Column, order: Order, interval: timedelta) -> dict[str, str]:
+    keys = {"unit": column.unit} if column.unit else {}
+    values = archive.rows(column, Point())["value"]
+    if counters.looks_metered(column) and (column.unit or counters.holds_totals(column, values) is not None):
+        return keys | {"kind": "counter"}
+    if column.is_state:
+        return keys | {"kind": "state"}
+    step = series.spacing(values, interval)
+    step = round(step / timedelta(minutes=1)) * timedelta(minutes=1)
+    return keys | ({"period": format_duration(step)} if step > interval and not order.hold else {})
+
+
+def _reduce(site: Site, archive: Archive, name: str, column: Column, order: Order) -> _Reduced:
+    point, rows = site.points[name], archive.rows(column, site.points[name])
+    values = rows["value"]
+    if point.kind == "counter":
+        slots, meaning = _metered(site, archive, name, column, rows, order.counters)
+    elif order.hold or (point.kind != "measurement" and series.is_log_of_changes(values)):
+        slots, meaning = series.reduce_changes(name, point, values, site.interval), "changes, each held until the next"
+    else:
+        values = values.shift(freq=-series.spacing(values, site.interval)) if column.marks_ends else values
+        slots, meaning = series.reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED), f"{point.kind}s"
+        if column.unit and counters.looks_metered(column):
+            archive.notes.append(f'{name} is averaged. If it is a meter, give it kind = "counter" to keep its totals.')
+    return _Reduced(slots, meaning, values[:3])
+
+
+def _metered(
+    site: Site, archive: Archive, name: str, column: Column, rows: pd.DataFrame, said: Counters | None
+) -> tuple[Readings, str]:
+    values = rows["value"]
+    sound = values[values.between(*site.points[name].limits)]
+    is_total = said == "totals" if said else counters.holds_totals(column, sound)
+    zone = next(iter(archive.tables.values())).zone
+    at_end = said == "increases-ending" if said else not is_total and counters.stamps_end(column, values, zone)
+    if is_total is None or at_end is None:
         raise BacsError(
-            f"{archive.path}: No column is named like a point. It has "
-            f"{listing(repr(column.heading) for column in archive.columns)}. "
-            "Pass --create-points, or give a point its `column` in the site file."
+            f"{archive.name}: {name!r} is a counter, and its values do not show what they are. Pass --counters totals "
+            "for the meter's running total, increases for the use from each stamp on, or increases-ending for the use "
+            "up to each."
         )
-    outcomes: list[Imported] = []
+    if is_total:
+        return series.reduce_totals(site, name, values.set_axis(rows["end"]) if "end" in rows else values), _MEANINGS[
+            "totals"
+        ]
+    if "end" in rows and (rows["end"] - rows.index).max() > site.interval:
+        periods = pd.DataFrame({"start": rows.index, "end": rows["end"].array, "amount": values.to_numpy()})
+        return apportion(
+            site, name, periods[periods["amount"].between(*site.points[name].slot_limits)]
+        ), "use in periods"
+    slots = series.reduce_increases(site, name, values, Origin.IMPORTED, at_end and "end" not in rows)
+    is_monthly = series.spacing(values, DAY) >= 27 * DAY
+    return slots, "monthly " * is_monthly + _MEANINGS["increases-ending" if at_end else "increases"]
+
+
+def _kept(store: Store, archive: Archive, new: Readings) -> int:
+    good = new.frame.dropna()
+    if good.empty or new.point not in store.point_ids:
+        return 0
+    stored = readings.standing(store, new.point, good.index[0], good.index[-1] + store.site.interval)
+    kept = int(stored.index.isin(good.index).sum())
+    spread = good["value"][good["origin"] == Origin.APPORTIONED]
+    if 0 < kept < len(good) and (stored - spread).abs().max() > 1e-9:
+        raise BacsError(
+            f"{archive.name}: A period of {new.point!r} overlaps one that is stored, so part of it would be lost. "
+            "Import both in one file, with --replace."
+        )
+    return kept
+
+
+def _write(store: Store, batches: list[Readings], replace: bool, progress: Progress) -> None:
     with store.write() as connection:
-        new = _readings(store, archive, feeds, counters, replace, outcomes)
-        readings.write(store, connection, new, "all" if replace else "gaps")
-        if replace:
-            fills.discard(connection, archive.times.min() - fills.REACH, archive.times.max() + fills.REACH)
-    return outcomes
+        for done, batch in enumerate(batches, 1):
+            readings.write(store, connection, batch, "all" if replace else "gaps")
+            progress(0.4 + 0.6 * done / len(batches))
+        if replace and (ends := [batch.frame.index[at] for batch in batches if len(batch.frame) for at in (0, -1)]):
+            fills.discard(connection, min(ends) - fills.REACH, max(ends) + fills.REACH)
 
 
-def _readings(
-    store: Store,
-    archive: Archive,
-    feeds: Mapping[str, Column],
-    counters: Counters | None,
-    replace: bool,
-    outcomes: list[Imported],
-) -> Iterator[Reading]:
-    """One column at a time, to keep memory low. Each adds its outcome."""
-    interval = store.site.interval
-    for name, column in feeds.items():
-        slots = list(_reduce(store.site, archive, name, column, counters))
-        good = [reading.slot for reading in slots if reading.value is not None]
-        kept = 0
-        if good and not replace:
-            stored = readings.measured(store, [name], min(good), max(good) + interval).dropna()
-            kept = int(stored.index.isin(good).sum())
-            spread = {reading.slot: reading.value for reading in slots if reading.origin == Origin.APPORTIONED}
-            if spread and kept < len(good) and (stored[name] - pd.Series(spread)).abs().max() > 1e-9:
-                raise BacsError(
-                    f"{archive.path}: A period of {name!r} overlaps one that is stored, so part of it would be lost. "
-                    "Import both in one file, with --replace."
-                )
-        outcomes.append(Imported(name, column.heading, len(good) - kept, kept, len(slots) - len(good)))
-        yield from slots
+def _fed(site: Site, column: Column, own: _Reduced, new: bool, kept: int) -> Fed:
+    name, good = own.slots.point, int(own.slots.frame["value"].count())
+    return Fed(
+        point=name,
+        new=new,
+        column=column.heading,
+        column_unit=column.unit,
+        unit=site.points[name].unit,
+        read_as=own.read_as,
+        stored=good - kept,
+        kept=kept,
+        out_of_range=len(own.slots.frame) - good,
+        first=[(time, value) for time, value in own.first.items() if np.isfinite(value)],
+    )
 
 
-def _reduce(site: Site, archive: Archive, name: str, column: Column, counters: Counters | None) -> Iterator[Reading]:
-    point = site.points[name]
-    values = archive.values(column, point)
-    if point.kind != "counter":
-        return reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED)
-    if counters is None:
-        raise BacsError(
-            f"{archive.path}: {name!r} is a counter. Pass --counters totals if its column holds the meter's running "
-            "total, increases if it holds the use from each stamp on, or increases-ending for the use up to each."
+def _report(archive: Archive, site: Site, order: Order, fed: list[Fed], feeds: Mapping[str, Column]) -> Report:
+    orders = {"dmy": ", day first", "mdy": ", month first", "ymd": ", year first", None: ""}
+    tables = [
+        f"{part + ': ' if part else ''}{table.rows:,} rows, {table.layout}{orders[table.date_order]}; "
+        f"stamps with no offset are in {table.zone}."
+        for part, table in archive.tables.items()
+    ]
+    skips = {snake_case(heading) for heading, name in order.mapping.items() if not name}
+    used = set(feeds.values())
+    skipped = [
+        Skipped(
+            column=column.heading,
+            why="the mapping skips it"
+            if skips.intersection(archive.spellings(column))
+            else column.spare or "no point is named like it (see --create-points and --map)",
         )
-    if counters == "totals":
-        return reduce_totals(site, name, values)
-    return reduce_increases(site, name, values, Origin.IMPORTED, stamps_end=counters == "increases-ending")
+        for column in archive.columns
+        if column not in used and (column.heading or not column.spare)
+    ]
+    times, notes = archive.times, archive.notes
+    if len(times) and times[-1] > wall_clock() + site.interval:
+        notes.append("Some rows lie in the future. Check the file's dates, --timezone and --date-order.")
+    if order.replace and not order.dry_run:
+        notes.append("The fills about that time, and the autoencoder, were dropped. Run `bacs fill` to make them anew.")
+    if any(own.kept for own in fed):
+        notes.append("Slots that were already there are unchanged. --replace overwrites them.")
+    start, end = (times[0], times[-1]) if len(times) else (None, None)
+    return Report(dry_run=order.dry_run, tables=tables, start=start, end=end, columns=fed, skipped=skipped, notes=notes)

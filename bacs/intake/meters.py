@@ -1,6 +1,5 @@
 """Spreading what a meter counted over a long period across the slots in it."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 import numpy as np
@@ -9,7 +8,8 @@ import pandas as pd
 from bacs.site.points import Point
 from bacs.site.schema import Site
 from bacs.site.times import DAY
-from bacs.store.records import Origin, Quality, Reading
+from bacs.store.readings import Readings
+from bacs.store.records import Origin
 
 _MINUTE = pd.Timedelta(minutes=1)
 
@@ -20,6 +20,9 @@ def periods(site: Site, point: Point, amounts: "pd.Series[float]", stamps_end: b
     sign = -1 if stamps_end else 1
     step = point.period if isinstance(point.period, timedelta) else pd.Series(stamps).diff().median()
     if point.period == "month" or step >= DAY:
+        if stamps_end and stamps.is_month_end.all() and (stamps == stamps.normalize()).all():
+            # A bill that is dated 31 January includes that day.
+            stamps = (stamps.tz_localize(None) + DAY).tz_localize(site.timezone, nonexistent="shift_forward")
         # By the local calendar, in which a day may have 23 hours.
         offset = pd.DateOffset(months=sign) if point.period == "month" or step >= 28 * DAY else sign * step
         naive = stamps.tz_localize(None) + offset
@@ -32,10 +35,10 @@ def periods(site: Site, point: Point, amounts: "pd.Series[float]", stamps_end: b
     return pd.DataFrame({"start": start, "end": end, "amount": amounts.to_numpy()})
 
 
-def apportion(site: Site, name: str, metered: pd.DataFrame) -> Iterator[Reading]:
+def apportion(site: Site, name: str, metered: pd.DataFrame) -> Readings:
     """Evenly over the days, and within a day by opening hours. Every period's total is kept."""
     if metered.empty:
-        return
+        return Readings.of(name, np.empty(0), np.empty(0), np.empty(0), Origin.APPORTIONED)
     start, end = (pd.DatetimeIndex(metered[key]).tz_convert("UTC").round("min") for key in ("start", "end"))
     # Two days to either side complete the local days at the ends.
     first, last = start.min().floor("D") - pd.Timedelta(days=2), end.max().ceil("D") + pd.Timedelta(days=2)
@@ -48,9 +51,6 @@ def apportion(site: Site, name: str, metered: pd.DataFrame) -> Iterator[Reading]
         use[within] += amount * shares[within] / shares[within].sum()
         covered[within] = 1
     size = site.interval // _MINUTE
-    slots = minutes[::size].tz_convert("UTC").to_pydatetime()
-    for slot, value, share in zip(
-        slots, use.reshape(-1, size).sum(axis=1), covered.reshape(-1, size).mean(axis=1), strict=True
-    ):
-        if share:
-            yield Reading(name, slot, float(value), Quality.GOOD, Origin.APPORTIONED, float(share))
+    use, covered = use.reshape(-1, size).sum(axis=1), covered.reshape(-1, size).mean(axis=1)
+    starts = first.timestamp() + site.interval.seconds * np.flatnonzero(covered)
+    return Readings.of(name, starts, use[covered > 0], covered[covered > 0], Origin.APPORTIONED)

@@ -29,7 +29,7 @@ def advance(
 ) -> Advanced:
     """The point's tally with a sample added, the tally of the slot that this closed, and any use in a break."""
     slot = slot_of(now, interval)
-    tally = tally or Tally(now, None, sample.quality, slot)
+    tally = tally or Tally(now, None, sample.quality, slot, fingerprint=point.fingerprint)
     closed = None
     if tally.slot != slot:
         closed, tally = tally, tally._replace(slot=slot, value=None, seconds=0.0)

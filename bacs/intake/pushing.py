@@ -1,7 +1,7 @@
 """Values that a program posts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def push(store: Store, values: Iterable[Push], now: datetime) -> int:
             )
         by_point[pushed.point][pushed.time] = pushed.value
 
-    def reduce(name: str, own: pushes.Values) -> Iterator[Reading]:
+    def reduce(name: str, own: pushes.Values) -> Iterable[Reading]:
         if site.points[name].kind == "counter" and site.points[name].period:
             return reduce_increases(site, name, pd.Series(own), Origin.PUSHED)
         return reduce_to_slots(name, site.points[name], pd.Series(own), site.interval, Origin.PUSHED)

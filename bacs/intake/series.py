@@ -1,24 +1,25 @@
 """Reducing a series of stamped values, imported or pushed, to slots."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
 from bacs.intake.meters import apportion, periods
-from bacs.intake.polling import advance, reading_of
+from bacs.intake.polling import advance
 from bacs.site.points import Point
 from bacs.site.schema import Site
-from bacs.store.records import Origin, Quality, Reading, Sample
+from bacs.store.readings import Readings
+from bacs.store.records import Origin, Quality, Sample
 from bacs.store.tallies import Tally
 
-_LONGEST_HOLD = 3 * 3600  # s
+_LONGEST_HOLD, _LONGEST_UNCHANGED = 3 * 3600, 7 * 86_400  # s
 
 
 def spacing(values: "pd.Series[float]", interval: timedelta) -> timedelta:
     """The usual time between values. A lone value stands for its whole slot."""
-    return pd.Series(values.index).diff().median().to_pytimedelta() if len(values) > 1 else interval
+    steps = np.diff(pd.DatetimeIndex(values.index).to_numpy("datetime64[us]")) / np.timedelta64(1, "s")
+    return timedelta(seconds=float(np.median(steps[steps > 0]))) if steps.any() else interval
 
 
 def on_slots(site: Site, name: str, values: "pd.Series[float]", slots: pd.DatetimeIndex) -> "pd.Series[float]":
@@ -26,7 +27,7 @@ def on_slots(site: Site, name: str, values: "pd.Series[float]", slots: pd.Dateti
     values = values.dropna().astype(float)
     if values.empty:
         return pd.Series(np.nan, slots)
-    known, wanted = (pd.DatetimeIndex(times).as_unit("s").astype("int64").to_numpy() for times in (values.index, slots))
+    known, wanted = _seconds(values.index), _seconds(slots)
     wanted, usual = (
         wanted + site.interval.seconds / 2,
         min(spacing(values, site.interval).total_seconds(), _LONGEST_HOLD),
@@ -45,23 +46,50 @@ def on_slots(site: Site, name: str, values: "pd.Series[float]", slots: pd.Dateti
 
 def reduce_to_slots(
     name: str, point: Point, values: "pd.Series[float]", interval: timedelta, origin: Origin
-) -> Iterator[Reading]:
+) -> Readings:
     """The mean of a measurement, the last of a state or setpoint, the sum of a counter's increases."""
-    values = values.dropna().sort_index()
-    slots = values.where(values.between(*point.slot_limits)).groupby(pd.DatetimeIndex(values.index).floor(interval))
-    reduced = slots.agg({"measurement": "mean", "counter": "sum"}.get(point.kind, "last"))
-    shares = (slots.count() * (spacing(values, interval) / interval)).clip(upper=1)
-    starts = pd.DatetimeIndex(reduced.index).to_pydatetime()
-    for slot, value, share in zip(starts, reduced.tolist(), shares.tolist(), strict=True):
-        if share:
-            yield Reading(name, slot, value, Quality.GOOD, origin, share)
-        else:
-            yield Reading(name, slot, None, Quality.OUT_OF_RANGE, origin, 0.0)
+    values = values.dropna().sort_index(kind="stable")
+    numbers, (low, high) = values.to_numpy(float), point.slot_limits
+    slots, of = np.unique(_seconds(values.index) // interval.seconds, return_inverse=True)
+    sound = (low <= numbers) & (numbers <= high)
+    counts = np.bincount(of[sound], minlength=len(slots))
+    reduced = np.bincount(of[sound], numbers[sound], len(slots)).astype(float)
+    if point.kind == "measurement":
+        reduced /= np.maximum(counts, 1)
+    elif point.kind != "counter":
+        reduced[of[sound]] = numbers[sound]  # the last assignment stands
+    shares = np.minimum(counts * (spacing(values, interval) / interval), 1)
+    return Readings.of(name, slots * interval.seconds, np.where(counts, reduced, np.nan), shares, origin)
+
+
+def is_log_of_changes(values: "pd.Series[float]") -> bool:
+    """A state that is logged by the clock repeats itself, and at even steps."""
+    steps = np.diff(_seconds(values.index))
+    is_uneven = len(steps) > 1 and np.mean(np.abs(steps - np.median(steps)) <= 0.05 * np.median(steps)) <= 0.5
+    return bool(is_uneven and np.mean(np.diff(values.to_numpy()) != 0) >= 0.9)
+
+
+def reduce_changes(name: str, point: Point, values: "pd.Series[float]", interval: timedelta) -> Readings:
+    """Each value holds until the next, for a week at most. The last holds to the end of its slot."""
+    if values.empty:
+        return reduce_to_slots(name, point, values, interval, Origin.IMPORTED)
+    times, numbers, size = _seconds(values.index), values.to_numpy(float), interval.seconds
+    edges = np.arange(times[0] // size, times[-1] // size + 2) * size
+    cuts = np.union1d(np.union1d(times, np.minimum(times + _LONGEST_UNCHANGED, edges[-1])), edges[1:])
+    last = np.searchsorted(times, cuts[:-1], side="right") - 1
+    held = (cuts[:-1] < times[last] + _LONGEST_UNCHANGED) & values.between(*point.slot_limits).to_numpy()[last]
+    of, lasts, numbers = (cuts[:-1][held] - edges[0]) // size, np.diff(cuts)[held], numbers[last][held]
+    seconds, reduced = (np.bincount(of, weights, len(edges)).astype(float) for weights in (lasts, lasts * numbers))
+    reduced = np.round(reduced / np.maximum(seconds, 1), 10)
+    if point.kind != "measurement":
+        reduced[of] = numbers
+    some = seconds > 0
+    return Readings.of(name, edges[some], reduced[some], seconds[some] / size, Origin.IMPORTED)
 
 
 def reduce_increases(
     site: Site, name: str, amounts: "pd.Series[float]", origin: Origin, stamps_end: bool = False
-) -> Iterator[Reading]:
+) -> Readings:
     """A counter's use from each stamp to the next, or with `stamps_end`, from the one before."""
     point, amounts = site.points[name], amounts.dropna().sort_index()
     step = point.longest_wait or spacing(amounts, site.interval)
@@ -71,20 +99,23 @@ def reduce_increases(
     return reduce_to_slots(name, point, amounts.shift(freq=-step) if stamps_end else amounts, site.interval, origin)
 
 
-def reduce_totals(site: Site, name: str, totals: "pd.Series[float]") -> Iterator[Reading]:
+def reduce_totals(site: Site, name: str, totals: "pd.Series[float]") -> Readings:
     """The increases of a counter's running totals, by the same rules as if they had been polled."""
     point = site.points[name]
     totals = totals[totals.between(*point.limits)].sort_index()
-    step = spacing(totals, site.interval)
+    step = min(spacing(totals, site.interval), site.interval)
     tally: Tally | None = None
     ended, breaks = [], []
     for time, total in zip(pd.DatetimeIndex(totals.index).to_pydatetime(), totals.tolist(), strict=True):
-        tally, closed, unbooked = advance(
-            point, tally, Sample(total, Quality.GOOD), time, site.interval, min(step, site.interval)
-        )
+        tally, closed, unbooked = advance(point, tally, Sample(total, Quality.GOOD), time, site.interval, step)
         ended.append(closed)
         breaks += [unbooked] if unbooked else []
-    yield from (
-        reading_of(name, t, site.interval, Origin.IMPORTED) for t in (*ended, tally) if t and t.value is not None
-    )
-    yield from apportion(site, name, pd.DataFrame(breaks))
+    rows = [(t.slot.timestamp(), t.value, t.seconds) for t in (*ended, tally) if t and t.value is not None]
+    starts, values, seconds = np.array(rows, float).reshape(-1, 3).T
+    counted = Readings.of(name, starts, values, np.minimum(seconds / site.interval.seconds, 1), Origin.IMPORTED)
+    both = pd.concat([counted.frame, apportion(site, name, pd.DataFrame(breaks)).frame]).groupby(level=0)
+    return Readings(name, both.agg({"value": "sum", "coverage": "sum", "origin": "last"}))
+
+
+def _seconds(times: pd.Index) -> np.ndarray:
+    return pd.DatetimeIndex(times).to_numpy("datetime64[s]").astype(np.int64)

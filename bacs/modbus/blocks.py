@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
-from bacs.site.points import Point, RegisterTable
+from bacs.site.buses import RegisterTable
+from bacs.site.points import Point
 
 WIDEST_HOLE = 16  # unused addresses that cost less to read than another request would
 
@@ -15,15 +17,15 @@ class Block:
 
     points: tuple[tuple[str, Point], ...]
 
-    @property
+    @cached_property
     def table(self) -> RegisterTable:
         return self.points[0][1].table
 
-    @property
+    @cached_property
     def address(self) -> int:
         return self.points[0][1].address
 
-    @property
+    @cached_property
     def count(self) -> int:
         last = self.points[-1][1]
         return last.address + last.width - self.address

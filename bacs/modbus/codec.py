@@ -1,12 +1,18 @@
 """Between a point's value and the 16-bit words on the wire."""
 
-import math
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bacs.errors import BacsError
 from bacs.site.points import ByteOrder, DataType, Point
 from bacs.store.records import Quality, Sample
+
+Floats = NDArray[np.float64]
 
 _FORMATS: dict[DataType, str] = {
     "bool": ">H",
@@ -21,25 +27,66 @@ _FORMATS: dict[DataType, str] = {
 }
 
 
+class Decoder:
+    """Decodes many points at once, each from its own place in a buffer of words."""
+
+    def __init__(self, places: Sequence[tuple[str, Point, int]]) -> None:
+        by_type: dict[DataType, list[tuple[str, Point, int]]] = defaultdict(list)
+        for place in places:
+            by_type[place[1].type].append(place)
+        self._types = [_SameType(own) for own in by_type.values()]
+
+    def __call__(self, buffer: bytes | bytearray) -> dict[str, Sample]:
+        data, samples = np.frombuffer(buffer, np.uint8), {}
+        with np.errstate(all="ignore"):
+            for own in self._types:
+                samples.update(own.decode(data))
+        return samples
+
+
+class _SameType:
+    def __init__(self, places: Sequence[tuple[str, Point, int]]) -> None:
+        self._names, points = [name for name, _, _ in places], [point for _, point, _ in places]
+        self._type, size = points[0].type, 2 * points[0].width
+        self._bytes = np.array([[2 * word + at for at in _positions(p.order, p.width)] for _, p, word in places])
+        self._scale, self._offset, self._low, self._high = np.array([(p.scale, p.offset, *p.limits) for p in points]).T
+        self._is_bit = np.array([point.bit is not None for point in points])
+        self._bit = np.array([point.bit or 0 for point in points], f"u{size}")
+        codes = [(at, code) for at, point in enumerate(points) for code in point.sentinels]
+        self._coded = np.array([at for at, _ in codes], int)
+        self._is_pattern = np.array([isinstance(code, int) for _, code in codes], bool)
+        self._patterns = np.array([int(code) % (1 << 8 * size) for _, code in codes], f"u{size}")
+        self._codes = np.array([code for _, code in codes], float)
+
+    def decode(self, data: NDArray[np.uint8]) -> dict[str, Sample]:
+        ordered = data[self._bytes]
+        raw = ordered.view(f">u{ordered.shape[1]}")[:, 0]
+        numbers = ordered.view(_FORMATS[self._type])[:, 0].astype(float)
+        absent = ~np.isfinite(numbers)
+        is_code = self._is_pattern & (raw[self._coded] == self._patterns)
+        if "float" in self._type:
+            is_code |= np.isclose(numbers[self._coded], self._codes, rtol=2e-7, atol=0)
+        absent[self._coded[is_code]] = True
+        if self._type == "float32":
+            numbers = _shortest(numbers)
+        numbers = np.where(self._is_bit, raw >> self._bit & 1, raw != 0 if self._type == "bool" else numbers)
+        # Binary fractions would otherwise show 215 times 0.1 as 21.500000000000004.
+        scaled = _rounded(numbers * self._scale + self._offset, 15)
+        values = np.where((self._scale == 1) & (self._offset == 0), numbers, scaled).astype(float)
+        # Straight from tuples, which takes half the time of calling the class.
+        good = map(tuple.__new__, repeat(Sample), zip(values.tolist(), repeat(Quality.GOOD), repeat(None)))
+        samples: dict[str, Sample] = dict(zip(self._names, good, strict=True))
+        for at in np.flatnonzero(absent | ~((self._low <= values) & (values <= self._high))).tolist():
+            if absent[at]:
+                cause = f"the device sent 0x{ordered[at].tobytes().hex().upper()}, which means no value"
+            else:
+                cause = f"{values[at]:g} is outside the limits, {self._low[at]:g} to {self._high[at]:g}"
+            samples[self._names[at]] = Sample(None, Quality.SENTINEL if absent[at] else Quality.OUT_OF_RANGE, cause)
+        return samples
+
+
 def decode(point: Point, words: Sequence[int]) -> Sample:
-    data = _to_bytes(words, point.order)
-    raw = int.from_bytes(data)
-    (number,) = struct.unpack(_FORMATS[point.type], data)
-    if (
-        not math.isfinite(number)
-        or _is_float_sentinel(point, number)
-        or any(raw == code % (1 << 8 * len(data)) for code in point.sentinels if isinstance(code, int))
-    ):
-        return Sample(None, Quality.SENTINEL, f"the device sent 0x{data.hex().upper()}, which means no value")
-    if point.bit is not None:
-        number = raw >> point.bit & 1
-    elif point.type == "bool":
-        number = int(raw != 0)
-    value = _scaled(point, number)
-    low, high = point.limits
-    if not low <= value <= high:
-        return Sample(None, Quality.OUT_OF_RANGE, f"{value:g} is outside the limits, {low:g} to {high:g}")
-    return Sample(value, Quality.GOOD)
+    return Decoder([("", point, 0)])(to_bytes(words))[""]
 
 
 def encode(point: Point, value: float) -> list[int]:
@@ -56,28 +103,37 @@ def encode(point: Point, value: float) -> list[int]:
 
 def raw_words(point: Point, raw: int) -> list[int]:
     """The words that hold a pattern of bits, in the point's byte order."""
-    words = struct.unpack(f">{point.width}H", (raw % (1 << 16 * point.width)).to_bytes(2 * point.width))
+    data = (raw % (1 << 16 * point.width)).to_bytes(2 * point.width)
     # Every order is its own inverse.
-    return list(struct.unpack(f">{point.width}H", _to_bytes(words, point.order)))
+    return to_words(bytes(data[at] for at in _positions(point.order, point.width)))
 
 
-def _is_float_sentinel(point: Point, number: float) -> bool:
-    return "float" in point.type and any(math.isclose(number, code, rel_tol=2e-7) for code in point.sentinels)
+def to_bytes(words: Sequence[int]) -> bytes:
+    return struct.pack(f">{len(words)}H", *words)
 
 
-def _to_bytes(words: Sequence[int], order: ByteOrder) -> bytes:
-    """The value's bytes, most significant first."""
-    ordered = words[::-1] if order in ("CDAB", "DCBA") else words
-    return struct.pack(f"{'<' if order in ('BADC', 'DCBA') else '>'}{len(words)}H", *ordered)
+def to_words(data: bytes) -> list[int]:
+    return list(struct.unpack(f">{len(data) // 2}H", data))
 
 
-def _scaled(point: Point, number: float) -> float:
-    """Binary fractions would otherwise show 215 times 0.1 as 21.500000000000004."""
-    if point.type == "float32":
-        # The shortest decimal that is the same float32.
-        packed = struct.pack(">f", number)
-        decimals = (float(f"{number:.{digits}g}") for digits in (7, 8, 9))
-        number = next((x for x in decimals if abs(x) < 3.4e38 and struct.pack(">f", x) == packed), number)
-    if point.scale == 1 and point.offset == 0:
-        return float(number)
-    return float(f"{number * point.scale + point.offset:.15g}")
+def _positions(order: ByteOrder, width: int) -> list[int]:
+    """Where a value's bytes lie on the wire, most significant first."""
+    words = range(width)[:: -1 if order in ("CDAB", "DCBA") else 1]
+    return [2 * word + byte for word in words for byte in ((1, 0) if order in ("BADC", "DCBA") else (0, 1))]
+
+
+def _rounded(values: Floats, digits: int) -> Floats:
+    """To significant digits. Powers of ten are exact up to the 22nd, so what lies beyond is left alone."""
+    places = digits - 1 - np.floor(np.log10(np.abs(values)))
+    power = 10.0 ** np.abs(places)
+    rounded = np.where(places >= 0, np.rint(values * power) / power, np.rint(values / power) * power)
+    return np.where(np.abs(places) <= 22, rounded, values)
+
+
+def _shortest(numbers: Floats) -> Floats:
+    """The shortest decimals that are the same float32."""
+    shortest = numbers
+    for digits in (9, 8, 7, 6):
+        rounded = _rounded(numbers, digits)
+        shortest = np.where(rounded.astype(np.float32) == numbers, rounded, shortest)
+    return shortest

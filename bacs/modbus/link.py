@@ -1,21 +1,27 @@
-"""One TCP connection, and replies that can be trusted."""
+"""One connection or serial port, and replies that can be trusted.
 
-import logging
-from datetime import timedelta
+pymodbus frames the requests. Its clients accept replies that are late, short or to another request, so the exchange
+is done here: a reply counts only if framing its data, for this unit and transaction, gives the very same bytes.
+"""
 
-from pymodbus.client import ModbusTcpClient
-from pymodbus.exceptions import ConnectionException, ModbusException
-from pymodbus.pdu import ModbusPDU
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from time import monotonic, sleep
 
-from bacs.modbus.blocks import Block
-from bacs.site.points import BIT_TABLES
+import numpy as np
+from pymodbus.framer import FramerRTU, FramerSocket
+from pymodbus.pdu import DecodePDU
 
-# pymodbus logs every failed attempt. The poller logs an outage once, with the device's name.
-logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+from bacs.modbus.codec import to_bytes
+from bacs.modbus.wires import SerialWire, SocketWire
+from bacs.site.buses import BIT_TABLES, Bus, RegisterTable, SerialPort
 
-_FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
+FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
 _EXCEPTIONS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
 _GATEWAY_CODES = (10, 11)
+_MOST_NOISE = 4096  # bytes, after which no reply is waited for
 
 
 class NoAnswerError(Exception):
@@ -23,7 +29,11 @@ class NoAnswerError(Exception):
 
 
 class UnreachableError(NoAnswerError):
-    """The host takes no connection, so none of its devices can answer."""
+    """The host takes no connection, or the port does not open, so none of its devices can answer."""
+
+
+class _ClosedError(NoAnswerError):
+    """A connection that had been in use was found closed."""
 
 
 class RefusedError(Exception):
@@ -34,57 +44,143 @@ class RefusedError(Exception):
         self.code = code
 
 
-class Link:
-    def __init__(self, host: str, port: int, timeout: timedelta) -> None:
-        self._address = f"{host}:{port}"
-        self._timeout = timeout.total_seconds()
-        self._client = ModbusTcpClient(host, port=port, timeout=self._timeout, retries=0, reconnect_delay=0)
+def reply_size(table: RegisterTable, count: int) -> int:
+    """In bytes of data."""
+    return (count + 7) // 8 if table in BIT_TABLES else 2 * count
 
-    def read(self, unit_id: int, block: Block) -> list[int]:
-        """The block's words, or its bits."""
-        try:
-            return _checked(self._exchange(unit_id, block), block)
-        except NoAnswerError:
-            # On a new connection, a late reply cannot be taken for the next request's.
-            self.close()
-            raise
+
+class Link:
+    def __init__(self, buses: Sequence[Bus]) -> None:
+        """Of buses that share a line, the most patient settings hold."""
+        self._endpoint, self._is_rtu = buses[0].endpoint, buses[0].is_rtu
+        self.timeout, self._pause, self._connect_pause = (
+            max(getattr(bus, key) for bus in buses).total_seconds() for key in ("timeout", "pause", "connect_pause")
+        )
+        self._character = 0.0
+        if isinstance(self._endpoint, SerialPort):
+            self._character, self._pause = self._endpoint.character, max(self._pause, self._endpoint.silence)
+        self._framer = (FramerRTU if self._is_rtu else FramerSocket)(DecodePDU(is_server=False))
+        self._wire: SocketWire | SerialWire | None = None
+        self._transaction = 0
+        self._free_at = 0.0
+        self._owing: set[int] = set()  # RTU units whose reply may yet come
+        self._turnstile, self._busy = threading.RLock(), threading.RLock()
+        self.latency = 0.0  # of the last reply, in seconds
+
+    @contextmanager
+    def ahead_of_reads(self) -> Iterator[None]:
+        """Have the line as soon as the request under way has ended."""
+        with self._turnstile, self._busy:
+            yield
+
+    def read(self, unit_id: int, table: RegisterTable, address: int, count: int) -> bytes:
+        """Two bytes for each register, or for each bit."""
+        request, size = struct.pack(">BHH", FUNCTIONS[table], address, count), reply_size(table, count)
+        with self._turnstile:
+            pass
+        with self._busy:
+            try:
+                data = self._read(unit_id, request, size)
+            except _ClosedError:  # Gateways close idle connections, which is no fault.
+                data = self._read(unit_id, request, size)
+        if table in BIT_TABLES:
+            return np.unpackbits(np.frombuffer(data, np.uint8), count=count, bitorder="little").astype(">u2").tobytes()
+        return data
+
+    def write(self, unit_id: int, function: int, address: int, words: Sequence[int]) -> None:
+        """It is sent once, whatever happens. Only `writes.guarded_write` may call this."""
+        data = {5: b"\xff\0" if words[0] else b"\0\0", 15: bytes([bool(words[0])])}.get(function, to_bytes(words))
+        request = struct.pack(">BH", function, address)
+        request += data if function in (5, 6) else struct.pack(">HB", len(words), len(data)) + data
+        with self._busy:
+            self._exchange(unit_id, request, request[:5], 0)
 
     def close(self) -> None:
-        self._client.close()
+        if self._wire:
+            self._wire.close()
+        self._wire = None
 
-    def _exchange(self, unit_id: int, block: Block) -> ModbusPDU:
-        was_open = self._client.connected
-        if not self._client.connect():
-            raise UnreachableError(f"cannot connect to {self._address}")
-        request = {
-            "coil": self._client.read_coils,
-            "discrete": self._client.read_discrete_inputs,
-            "holding": self._client.read_holding_registers,
-            "input": self._client.read_input_registers,
-        }[block.table]
+    def _read(self, unit_id: int, request: bytes, size: int) -> bytes:
+        head = bytes([request[0], size])
+        if unit_id in self._owing:
+            # RTU has no transaction number, so the first reply after a timeout may be the late one. It is thrown
+            # away, with whatever follows it.
+            with suppress(RefusedError):
+                self._exchange(unit_id, request, head, size)
+            self._owing.remove(unit_id)
+            self._free_at = monotonic() + self.timeout
+        return self._exchange(unit_id, request, head, size)
+
+    def _exchange(self, unit_id: int, request: bytes, head: bytes, size: int) -> bytes:
+        """The `size` bytes that follow `head` in the reply."""
+        was_open, wire = self._wire is not None, self._open()
+        self._transaction = self._transaction % 0xFFFF + 1
+        frame = self._framer.encode(request, unit_id, self._transaction)
         try:
-            return request(block.address, count=block.count, device_id=unit_id)
-        except (ConnectionException, OSError):
-            if not was_open:
-                raise NoAnswerError(f"{self._address} closed the connection") from None
-        except ModbusException:
-            cause = f"no valid reply from unit {unit_id} at {self._address} within {self._timeout:g} s"
-            raise NoAnswerError(cause) from None
-        # Gateways close idle connections, which is no fault.
-        self.close()
-        return self._exchange(unit_id, block)
+            self._await_silence(wire)
+            wire.send(frame)
+            sent = monotonic()
+            deadline = sent + self.timeout + (len(frame) + len(head) + size + 3) * self._character
+            heard = b""
+            while len(heard) < _MOST_NOISE and (more := wire.receive(deadline - monotonic())):
+                if reply := self._find(heard := heard + more, unit_id, head, size):
+                    self.latency, self._free_at = monotonic() - sent, monotonic() + self._pause
+                    return _data(reply, head)
+                if monotonic() > deadline:
+                    break
+        except OSError:
+            self.close()
+            raise (_ClosedError if was_open else NoAnswerError)(f"{self._endpoint} closed the connection") from None
+        if self._is_rtu:
+            self._owing.add(unit_id)
+            self._free_at = monotonic() + self.timeout
+        if isinstance(wire, SocketWire):
+            self.close()  # the other end may be gone without a word
+        if heard:
+            raise NoAnswerError(f"unit {unit_id} at {self._endpoint} gave no valid reply, only {heard[:12].hex(' ')}")
+        raise NoAnswerError(f"no reply from unit {unit_id} at {self._endpoint} within {self.timeout:g} s")
+
+    def _open(self) -> SocketWire | SerialWire:
+        if self._wire is None:
+            where = self._endpoint
+            try:
+                is_serial = isinstance(where, SerialPort)
+                self._wire = (
+                    SerialWire(where, self.timeout)
+                    if isinstance(where, SerialPort)
+                    else SocketWire(where, self.timeout)
+                )
+            except OSError as error:
+                cause = f"cannot open {where}: {error.strerror}" if is_serial else f"cannot connect to {where}"
+                raise UnreachableError(cause) from None
+            self._free_at = max(self._free_at, monotonic() + self._connect_pause)
+        return self._wire
+
+    def _await_silence(self, wire: SocketWire | SerialWire) -> None:
+        """Keep the pause that is due, and drop what came unasked."""
+        if (wait := self._free_at - monotonic()) > 0:
+            sleep(wait)
+        if self._is_rtu and wire.receive(0):
+            patience = monotonic() + 2 * self.timeout
+            while wire.receive(max(self._pause, 0.02)) and monotonic() < patience:
+                pass
+
+    def _find(self, heard: bytes, unit_id: int, head: bytes, size: int) -> bytes | None:
+        """The reply or the refusal, among noise, an adapter's echo and other units' late replies."""
+        before = 1 if self._is_rtu else 7
+        for start, length in ((head, len(head) + size), (bytes([head[0] | 0x80]), 2)):
+            at = before - 1
+            while (at := heard.find(start, at + 1)) >= 0:
+                reply = heard[at : at + length]
+                frame = self._framer.encode(reply, unit_id, self._transaction)
+                if len(reply) == length and heard.startswith(frame, at - before):
+                    return reply
+        return None
 
 
-def _checked(reply: ModbusPDU, block: Block) -> list[int]:
-    """pymodbus accepts a reply of any length, and returns an exception reply like any other."""
-    if reply.function_code & 0x7F != _FUNCTIONS[block.table]:
-        raise NoAnswerError("the reply is to another function")
-    if reply.isError():
-        if reply.exception_code in _GATEWAY_CODES:
-            raise NoAnswerError("the gateway cannot reach the device")
-        raise RefusedError(reply.exception_code)
-    is_bits = block.table in BIT_TABLES
-    data = [int(bit) for bit in reply.bits] if is_bits else list(reply.registers)
-    if len(data) != (block.count + -block.count % 8 if is_bits else block.count):
-        raise NoAnswerError(f"the reply holds {len(data)} values, not the {block.count} asked for")
-    return data
+def _data(reply: bytes, head: bytes) -> bytes:
+    if reply.startswith(head):
+        return reply[len(head) :]
+    if reply[1] in _GATEWAY_CODES:
+        raise NoAnswerError("the gateway cannot reach the device")
+    raise RefusedError(reply[1])

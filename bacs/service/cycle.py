@@ -6,88 +6,64 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
-import pandas as pd
-
 from bacs.control import setpoints
 from bacs.errors import BacsError, NotReadyError
 from bacs.intake import weather
-from bacs.intake.meters import apportion
-from bacs.intake.polling import advance, reading_of
-from bacs.modbus.poller import Poller
 from bacs.models import estimates
 from bacs.models.forecaster import forecasts
 from bacs.models.forecaster.engine import HORIZON
 from bacs.models.version import active_version
 from bacs.repair import filling
 from bacs.service import alerts
+from bacs.service.collecting import Collector
+from bacs.service.reloading import Current
 from bacs.service.schedule import queue_due_jobs
 from bacs.site.times import HOUR, slot_of
-from bacs.store import readings, tallies
+from bacs.store import readings
 from bacs.store.database import DatabaseError
 from bacs.store.fills import REACH
 from bacs.store.opening import Store
-from bacs.store.records import Reading
 
 logger = logging.getLogger(__name__)
 
 _LATE_DATA = HOUR  # how long a slot may wait for pushed inputs and still get its estimate
 _FORECASTS_KEPT = 3 * HOUR  # how often a forecast is stored
-_PATIENCE_AT_SHUTDOWN = 60.0  # s
 
 
 class Cycle:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._poller = Poller(store.site, store.site.points)
-        self._tallies = tallies.load(store)
-        self._unsaved: list[Reading] = []
-        self._storing = True
+    def __init__(self, current: Current) -> None:
+        self._current = current
+        self._collector = Collector(current.store, current.store.site.lines)
         self._open_slot: datetime | None = None
         self._processed: datetime | None = None
-        unwired = [name for name in self._tallies if not store.site.points[name].device]
-        tallies.forget(store, [reading_of(name, self._tallies.pop(name), store.site.interval) for name in unwired])
 
     def tick(self, now: datetime) -> None:
         self.poll(now)
+        self._collector.poller.settle()
         self.process()
 
     def poll(self, now: datetime) -> None:
-        """While the database is busy or down, polling goes on, and the closed slots wait in memory."""
-        site = self._store.site
-        for name, sample in self._poller.poll().items():
-            tally = self._tallies.get(name)
-            self._tallies[name], closed, unbooked = advance(
-                site.points[name], tally, sample, now, site.interval, site.settings.poll
-            )
-            if closed:
-                self._unsaved.append(reading_of(name, closed, site.interval))
-            if unbooked:
-                self._unsaved += apportion(site, name, pd.DataFrame([unbooked]))
-        try:
-            self._save(site.settings.poll.total_seconds() / 4)
-        except DatabaseError as error:
-            if self._storing:
-                logger.warning("Readings are held in memory until they can be stored. %s", error)
-            self._storing = False
-        else:
-            if not self._storing:
-                logger.info("The held readings are stored")
-            self._storing, self._open_slot = True, slot_of(now, site.interval)
+        self._rewire()
+        self._collector.poll(now)
+        self._collector.save()
+        if self._collector.storing:
+            self._open_slot = slot_of(now, self._collector.store.site.interval)
 
     def process(self) -> None:
         """Once in each slot, after its first poll is stored: fill, estimate and set the setpoints."""
         if (slot := self._open_slot) and slot != self._processed:
             self._processed = slot
-            begin_slot(self._store, slot)
+            begin_slot(self._current.store, slot)
 
     def close(self) -> None:
-        self._poller.close()
-        if not self._storing:
-            self._save(_PATIENCE_AT_SHUTDOWN)
+        self._collector.close()
 
-    def _save(self, patience: float) -> None:
-        tallies.save(self._store, self._tallies, self._unsaved, patience)
-        self._unsaved.clear()
+    def _rewire(self) -> None:
+        """Between two polls, so that a reload loses no sample."""
+        if (store := self._current.store) is not (old := self._collector).store:
+            with suppress(DatabaseError):
+                self._collector = Collector(store, store.site.lines, old)
+                old.poller.close()
 
 
 def begin_slot(store: Store, slot: datetime) -> None:

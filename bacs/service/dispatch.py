@@ -8,9 +8,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from bacs.service.reloading import Current
 from bacs.store import jobs
 from bacs.store.jobs import Job
-from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +18,10 @@ _INTERRUPTED = "The service stopped during this job. Start it again."
 
 
 class Dispatcher:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, current: Current) -> None:
+        self._current = current
         self._running: tuple[Job, subprocess.Popen[bytes]] | None = None
-        jobs.fail_running(store, _INTERRUPTED)
+        jobs.fail_running(current.store, _INTERRUPTED)
 
     def step(self) -> None:
         """Note a job that has ended, and start the next. It never waits."""
@@ -29,11 +29,13 @@ class Dispatcher:
             job, process = self._running
             if process.poll() is None:
                 return
-            jobs.fail_running(self._store, f"The training process ended with code {process.returncode}. See the log.")
-            ended = jobs.get(self._store, job.id)
+            jobs.fail_running(
+                self._current.store, f"The training process ended with code {process.returncode}. See the log."
+            )
+            ended = jobs.get(self._current.store, job.id)
             logger.log(logging.INFO if ended.state == "done" else logging.WARNING, "Job %d: %s", job.id, ended.message)
             self._running = None
-        if queued := jobs.oldest_queued(self._store):
+        if queued := jobs.oldest_queued(self._current.store):
             self._start(queued)
 
     def drain(self) -> None:
@@ -49,7 +51,7 @@ class Dispatcher:
                 # The whole group, so that its workers go with it.
                 os.killpg(process.pid, signal.SIGTERM) if hasattr(os, "killpg") else process.terminate()
             process.wait()
-            jobs.fail_running(self._store, _INTERRUPTED)
+            jobs.fail_running(self._current.store, _INTERRUPTED)
 
     def _start(self, job: Job) -> None:
         # -P keeps the working folder off the module path. A session of its own keeps Ctrl-C for the service.
@@ -58,5 +60,5 @@ class Dispatcher:
         self._running = job, process
         assert process.stdin
         with suppress(BrokenPipeError), process.stdin as pipe:
-            jobs.update(self._store, job.id, state="running")
-            pickle.dump((self._store.site, job), pipe)
+            jobs.update(self._current.store, job.id, state="running")
+            pickle.dump((self._current.store.site, job), pipe)

@@ -22,6 +22,7 @@ class Mistake(NamedTuple):
 
 def mistakes(site: Site) -> Iterator[Mistake]:
     yield from _names(site)
+    yield from _buses(site)
     yield from _wiring(site)
     yield from _overlaps(site)
     yield from _derived(site)
@@ -43,13 +44,28 @@ def _names(site: Site) -> Iterator[Mistake]:
         yield Mistake(("points", "time"), "`time` names the time column of exports. Rename the point.")
 
 
-def _wiring(site: Site) -> Iterator[Mistake]:
+def _buses(site: Site) -> Iterator[Mistake]:
     for name, device in site.devices.items():
         if device.bus not in site.buses:
             yield Mistake(("devices", name, "bus"), unknown("bus", device.bus, site.buses))
+        elif site.buses[device.bus].is_rtu and device.unit_id == 0:
+            yield Mistake(("devices", name, "unit_id"), "On RTU, 0 is the broadcast, which no device answers.")
+    lines: dict[str, str] = {}
+    for name, bus in site.buses.items():
+        other = site.buses[first := lines.setdefault(bus.line, name)]
+        if (bus.is_rtu, bus.endpoint[1:]) != (other.is_rtu, other.endpoint[1:]):
+            yield Mistake(("buses", name, "url"), f"Bus {first!r} uses {bus.line} too, with other settings.")
+
+
+def _wiring(site: Site) -> Iterator[Mistake]:
     for name, point in site.points.items():
         if point.device is not None and point.device not in site.devices:
             yield Mistake(("points", name, "device"), unknown("device", point.device, site.devices))
+        if point.write and (echo := point.write.read_back):
+            if echo not in site.points:
+                yield Mistake(("points", name, "write"), unknown("point", echo, site.points))
+            elif (site.points[echo].device, site.points[echo].unit) != (point.device, point.unit):
+                yield Mistake(("points", name, "write"), f"{echo!r} must be on the same device, in the same unit.")
 
 
 def _overlaps(site: Site) -> Iterator[Mistake]:

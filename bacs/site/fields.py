@@ -17,6 +17,10 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
+def keys_of(table: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in table.model_fields.items()]
+
+
 def validator(parse: Callable[[Any], T]) -> Callable[[Any], T]:
     """Let pydantic collect a parser's complaint with the file's other mistakes."""
 

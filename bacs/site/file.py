@@ -7,22 +7,26 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from bacs.errors import BacsError, suggestion
+from bacs.site.buses import Bus, Device
 from bacs.site.consistency import Mistake, mistakes
+from bacs.site.fields import keys_of
+from bacs.site.gathering import Declarations
 from bacs.site.hours import Hours
 from bacs.site.outside import Alerts, Weather
-from bacs.site.points import Bus, Device, Point
+from bacs.site.points import Point, Write
 from bacs.site.schema import Model, Settings, Site
 from bacs.site.text import read_text
 from bacs.site.zones import BandTable, Zone
 
 FILE_NAME = "bacs.toml"
 MAX_MEGABYTES = 50
-MOST_MISTAKES = 50
+MOST_MISTAKES = 500
 
 TABLES: dict[str, type[BaseModel]] = {
     "site": Settings,
@@ -35,6 +39,8 @@ TABLES: dict[str, type[BaseModel]] = {
     "weather": Weather,
     "alerts": Alerts,
 }
+INNER_TABLES: dict[str, type[BaseModel]] = {"band": BandTable, "write": Write}
+_NAMED = ("buses", "devices", "points", "models", "zones")
 
 
 def site_path(given: Path | None) -> Path:
@@ -55,34 +61,52 @@ def load_site(given: Path | None) -> Site:
 
 def parse_site(text: str, path: Path) -> Site:
     try:
-        site = Site.model_validate(tomllib.loads(text), context=path.absolute())
+        declared = Declarations(tomllib.loads(text), text, path)
     except tomllib.TOMLDecodeError as error:
         raise BacsError(
             f'{path} is not valid TOML: {error}. Text needs "straight quotes", decimals need a point, '
             "and a key or table may appear once."
         ) from None
+    found = declared.mistakes
+    try:
+        site = Site.model_validate(declared.tables, context=path.absolute())
     except ValidationError as error:
-        found = [_explain(details) for details in error.errors()]
-    else:
-        found = list(mistakes(site))
+        found += [_explain(details) for details in error.errors()]
+        site = Site.model_validate(_without(declared.tables, found), context=path.absolute())
+    # What has been left out for a mistake of its own is not also reported as unknown.
+    left_out = {place[1] for place, _ in found if place[1:]}
+    found += [m for m in mistakes(site) if not any(f" called {name!r}" in m.message for name in left_out)]
     if not found:
         return site
-    lines = _key_lines(text)
-    report = [f"{path}{_line(lines, place)}: {'.'.join(place)}: {why}" for place, why in found[:MOST_MISTAKES]]
-    rest = [f"... and {len(found) - MOST_MISTAKES} more."] if len(found) > MOST_MISTAKES else []
-    raise BacsError("\n".join(report + rest))
+    report = list(declared.lines(found))
+    rest = [f"... and {len(report) - MOST_MISTAKES} more."] if len(report) > MOST_MISTAKES else []
+    raise BacsError("\n".join(report[:MOST_MISTAKES] + rest))
+
+
+def _without(tables: dict[str, Any], found: list[Mistake]) -> dict[str, Any]:
+    """The sound part of a file, so that the mistakes between its tables can be told in the same run."""
+    sound = {"site": tables.get("site"), **tables}
+    for (table, *rest), _ in found:
+        if table in _NAMED and rest:
+            sound.get(table, {}).pop(rest[0], None)
+        else:
+            sound.pop(table, None)
+    return {"site": {"name": "-", "timezone": "UTC"}, **sound}
 
 
 @contextmanager
-def adding_points(site: Site, units: Mapping[str, str | None]) -> Iterator[Site]:
-    """The site with new points of the given units. They reach its file only if the block succeeds."""
-    if not units:
+def adding_points(site: Site, new: Mapping[str, Mapping[str, str]], keep: bool = True) -> Iterator[Site]:
+    """The site with new points, each with its keys. They reach its file only if the block succeeds, and with `keep`."""
+    if not new:
         yield site
         return
     text = read_text(site.path, MAX_MEGABYTES).replace("\r\n", "\n").rstrip("\n") + "\n"
-    for name, unit in units.items():
-        text += f"\n[points.{toml_key(name)}]\n" + (f"unit = {toml_string(unit)}\n" if unit else "")
+    for name, keys in new.items():
+        text += f"\n[points.{toml_key(name)}]\n" + "".join(f"{key} = {toml_string(keys[key])}\n" for key in keys)
     grown = parse_site(text, site.path)
+    if not keep:
+        yield grown
+        return
     path = site.path.resolve()
     draft = Path(shutil.copy(path, f"{path}.new"))  # a copy keeps the permissions: the file may hold a password
     try:
@@ -101,40 +125,17 @@ def toml_key(name: str) -> str:
     return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else toml_string(name)
 
 
-def keys_of(table: type[BaseModel]) -> list[str]:
-    return [field.alias or name for name, field in table.model_fields.items()]
-
-
 def _explain(error: ErrorDetails) -> Mistake:
     place = tuple(map(str, error["loc"]))
     match error["type"]:
         case "extra_forbidden":
-            table = Site if len(place) == 1 else BandTable if len(place) == 4 else TABLES[place[0]]
+            table = Site if len(place) == 1 else INNER_TABLES[place[2]] if len(place) == 4 else TABLES[place[0]]
             return Mistake(place, f"Unknown key. {suggestion(place[-1], keys_of(table))}")
         case "missing":
             return Mistake(place, "This is required. Add it.")
         case "value_error":
             return Mistake(place, str(error["ctx"]["error"]))
         case "model_type" | "dict_type":
-            named = place[0] not in ("site", "hours", "weather", "alerts")
-            return Mistake(place, f"This must be a table, such as [{place[0]}{'.NAME' * named}].")
+            example = ".".join(place) if place[2:] else place[0] + ".NAME" * (place[0] in _NAMED)
+            return Mistake(place, f"This must be a table, such as [{example}].")
     return Mistake(place, f"{error['msg'].replace('Input should', 'This must')}, not {error['input']!r:.60}.")
-
-
-def _key_lines(text: str) -> dict[tuple[str, ...], int]:
-    """The line on which each table and key starts. tomllib keeps no positions."""
-    lines: dict[tuple[str, ...], int] = {}
-    table: tuple[str, ...] = ()
-    for number, line in enumerate(text.split("\n"), 1):
-        if match := re.match(r"\s*(?:\[+([^\]]+)\]|([^#=]+)=)", line):
-            parts = re.findall(r"\"[^\"]*\"|'[^']*'|[\w-]+", match[1] or match[2])
-            keys = tuple(part.strip("\"'") for part in parts)
-            table, place = (keys, keys) if match[1] else (table, table + keys)
-            for depth in range(1, len(place) + 1):
-                lines.setdefault(place[:depth], number)
-    return lines
-
-
-def _line(lines: Mapping[tuple[str, ...], int], place: tuple[str, ...]) -> str:
-    known = (place[:depth] for depth in range(len(place), 0, -1))
-    return next((f":{lines[key]}" for key in known if key in lines), "")

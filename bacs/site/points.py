@@ -1,50 +1,38 @@
-"""Buses, devices and points."""
+"""Points: where each comes from, and what its values mean."""
 
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
-from urllib.parse import urlsplit
+from zlib import crc32
 
 from pydantic import Field, field_validator, model_validator
 
 from bacs.errors import suggestion
+from bacs.site.buses import BIT_TABLES, RegisterTable
 from bacs.site.derived import FORMULAE
 from bacs.site.fields import Duration, Table, Unit, validator
 from bacs.site.times import parse_duration
 from bacs.site.units import plausible_limits
 
-RegisterTable = Literal["holding", "input", "coil", "discrete"]
 DataType = Literal["int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64", "bool"]
 ByteOrder = Literal["ABCD", "CDAB", "BADC", "DCBA"]
 Kind = Literal["measurement", "state", "setpoint", "counter"]
 
-BIT_TABLES = ("coil", "discrete")
 LARGEST = 1e20  # above any 64-bit count; beyond it, a float is garbage in every unit
-_WIRING = {"table", "address", "type", "order", "bit", "scale", "offset"}
+_WIRING = {"table", "address", "type", "order", "bit", "scale", "offset", "write"}
 
 
-class Bus(Table):
-    url: str
-    timeout: Duration = timedelta(seconds=1)
+class Write(Table):
+    """What makes a point writable. The default budget lets an EEPROM of 100,000 cycles last over five years."""
 
-    @field_validator("url")
-    @classmethod
-    def _is_tcp(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme != "tcp" or not parts.hostname or parts.port == 0 or parts.path.strip("/") or parts.query:
-            raise ValueError(f'{url!r} is not a Modbus TCP address. Write one like "tcp://127.0.0.1:502".')
-        return url
-
-    @property
-    def endpoint(self) -> tuple[str, int]:
-        parts = urlsplit(self.url)
-        return str(parts.hostname), parts.port or 502
-
-
-class Device(Table):
-    bus: str
-    unit_id: int = Field(1, ge=0, le=255)
-    max_block: int = Field(125, ge=1, le=125)
+    min: float
+    max: float
+    function: Literal[5, 6, 15, 16] | None = None
+    read_back: str | None = None
+    settle: Duration = timedelta(0)
+    deadband: float = Field(0.0, ge=0)
+    min_interval: Duration = timedelta(0)
+    daily_budget: int = Field(48, ge=1)
 
 
 class Point(Table):
@@ -66,6 +54,7 @@ class Point(Table):
     derive: str | None = None
     arguments: dict[str, str | float] = Field({}, alias="from")
     checks: bool = True
+    write: Write | None = None
 
     @property
     def inputs(self) -> list[str]:
@@ -86,7 +75,13 @@ class Point(Table):
     @property
     def kind(self) -> Kind:
         is_bit = self.device and (self.type == "bool" or self.bit is not None)
-        return self.declared_kind or ("state" if is_bit else "measurement")
+        return self.declared_kind or ("state" if is_bit else "setpoint" if self.write else "measurement")
+
+    @property
+    def fingerprint(self) -> int:
+        """It changes when the point's samples stop being comparable with earlier ones."""
+        wiring = self.device, self.table, self.address, self.type, self.order, self.bit, self.scale, self.offset
+        return crc32(repr((*wiring, self.unit, self.kind)).encode())
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -150,4 +145,17 @@ class Point(Table):
             raise ValueError("A `scale` of 0 would make every value the same.")
         if self.limits[0] >= self.limits[1]:
             raise ValueError("The limits {:g} to {:g} admit no value. Set `min` below `max`.".format(*self.limits))
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_written(self) -> Self:
+        if self.write is None:
+            return self
+        if self.table not in ("holding", "coil") or self.bit is not None or self.kind == "counter":
+            raise ValueError("Only a coil or whole holding registers can be written, and never a counter.")
+        functions = (5, 15) if self.table == "coil" else (6, 16) if self.width == 1 else (16,)
+        if self.write.function not in (None, *functions):
+            raise ValueError(f"This point is written with function {' or '.join(map(str, functions))}.")
+        if not self.limits[0] <= self.write.min <= self.write.max <= self.limits[1]:
+            raise ValueError("The limits of `write` must be in order, and within {:g} to {:g}.".format(*self.limits))
         return self

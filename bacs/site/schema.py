@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
@@ -9,10 +10,11 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from bacs.errors import NotFoundError, suggestion
+from bacs.site.buses import Bus, Device
 from bacs.site.fields import Duration, Table, validator
 from bacs.site.hours import Hours
 from bacs.site.outside import Alerts, Weather
-from bacs.site.points import Bus, Device, Point
+from bacs.site.points import Point
 from bacs.site.times import HOUR, parse_timezone
 from bacs.site.zones import Zone
 
@@ -26,6 +28,9 @@ class Settings(Table):
     interval: Duration = timedelta(minutes=15)
     poll: Duration = timedelta(seconds=60)
     database: str = "bacs.db"
+    points_file: str | None = None
+    spool: str = "bacs.spool"
+    spool_megabytes: int = Field(200, ge=1)
 
     @field_validator("interval")
     @classmethod
@@ -104,7 +109,24 @@ class Site(Table):
     def zone(self, name: str) -> Zone:
         return _look_up("zone", name, self.zones)
 
-    @property
+    @cached_property
+    def device_points(self) -> dict[str, dict[str, Point]]:
+        """Each device's points."""
+        found: dict[str, dict[str, Point]] = {name: {} for name in self.devices}
+        for name, point in self.points.items():
+            if point.device:
+                found[point.device][name] = point
+        return found
+
+    @cached_property
+    def lines(self) -> frozenset[str]:
+        """The connections and serial ports of its buses."""
+        return frozenset(bus.line for bus in self.buses.values())
+
+    def bus_of(self, device: str) -> Bus:
+        return self.buses[self.devices[device].bus]
+
+    @cached_property
     def stored_points(self) -> dict[str, Point]:
         """All but the derived ones."""
         return {name: point for name, point in self.points.items() if not point.derive}

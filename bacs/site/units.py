@@ -21,8 +21,16 @@ _SPELLINGS = {
     re.compile(r"(deg(rees?)?|[°º])? ?c(elsius)?|℃", re.IGNORECASE): "degC",
     re.compile(r"(deg(rees?)?|[°º])? ?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
     re.compile("mp/h"): "mph",
-    re.compile(r"% ?rh|rh ?%", re.IGNORECASE): "%",
+    re.compile(r"% ?r\.?[hf]\.?|rh ?%|rh ?\(%\)", re.IGNORECASE): "%",
 }
+# Pint knows thousands of words as units, "case" and "point" among them. These are the ones that buildings use.
+_USUAL = (
+    *("%", "ppm", "ppb", "lux", "lx", "W/m2", "kW", "Wh", "kWh", "kJ", "GJ", "BTU", "kBTU", "therm", "kVA", "m3"),
+    *("gal", "ft3", "m3/h", "m3/s", "L/s", "cfm", "gpm", "m/s", "km/h", "mph", "Pa", "hPa", "kPa", "bar", "mbar"),
+    *("psi", "Hz", "rpm", "kg", "kg/s", "g/kg"),
+)
+_ANY_CASE = {unit.lower(): unit for unit in _USUAL}
+_ANY_CASE |= {"volts": "V", "amps": "A", "watts": "W", "percent": "%", "kvar": "kvar", "kvarh": "kvarh"}
 
 # Wide enough for a boiler or a sensor's small offset, narrow enough to catch a wrong type or scale.
 _TEMPERATURE_LIMITS = (-60.0, 200.0)
@@ -47,6 +55,9 @@ def _registry() -> "pint.UnitRegistry[float]":
     import pint
 
     registry: pint.UnitRegistry[float] = pint.UnitRegistry()
+    registry.define("var = volt * ampere")
+    registry.define("varh = var * hour")
+    registry.define("ppb = 1e-9")
     registry.define("cfm = foot ** 3 / minute")
     registry.define("gpm = gallon / minute")
     return registry
@@ -66,6 +77,21 @@ def _parse(unit: str) -> "pint.Unit | None":
 
 def is_unit(text: str) -> bool:
     return _parse(text) is not None
+
+
+def usual_unit(text: str) -> str | None:
+    """The unit that a file's word stands for, if it is one that buildings use."""
+    plain = text.strip().replace("²", "2").replace("³", "3").replace("^", "")
+    if plain in ("W", "V", "A", "K", "MW", "MWh", "MJ", "mA"):
+        return plain
+    spelt = (name for pattern, name in _SPELLINGS.items() if pattern.fullmatch(plain))
+    return _ANY_CASE.get(plain.lower()) or next(spelt, None)
+
+
+def is_amount(unit: str | None) -> bool:
+    """Whether it is what a meter counts: energy or volume."""
+    parsed = _parse(unit) if unit else None
+    return parsed is not None and any(parsed.is_compatible_with(other) for other in ("J", "liter"))
 
 
 def checked_unit(unit: str) -> str:

@@ -1,10 +1,11 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from bacs.errors import BacsError
 
 _BUSY_SECONDS = 600  # long enough for the largest import to commit
-_BATCH = 20_000
+_BATCH, _ROWS_A_STATEMENT = 20_000, 1000
 _WRITE_LOCK = int.from_bytes(b"bacs")
 
 
@@ -100,3 +101,31 @@ def upsert(
     remaining = iter(rows)
     while batch := list(islice(remaining, _BATCH)):
         connection.execute(statement, batch)
+
+
+def upsert_tuples(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Iterable[Sequence[object]],
+    replace: sa.ColumnElement[bool] | None = None,
+) -> None:
+    """The same for rows that hold each column as the driver takes it. It is several times as fast."""
+    remaining, keys = iter(rows), len(table.primary_key)
+    while batch := list(islice(remaining, _ROWS_A_STATEMENT)):
+        # PostgreSQL refuses a statement that would change one row twice.
+        repeats = connection.dialect.name != "sqlite" and len({tuple(row[:keys]) for row in batch}) < len(batch)
+        for own in [[row] for row in batch] if repeats else [batch]:
+            sql = _upsert_sql(connection.dialect, table, replace, len(own))
+            connection.exec_driver_sql(sql, tuple(chain.from_iterable(own)))
+
+
+@lru_cache(64)
+def _upsert_sql(dialect: sa.Dialect, table: sa.Table, replace: sa.ColumnElement[bool] | None, count: int) -> str:
+    row = f"({', '.join(['?' if dialect.name == 'sqlite' else '%s'] * len(table.c))})"
+    keys, others = ([f'"{c.name}"' for c in table.c if c.primary_key == is_key] for is_key in (True, False))
+    changes = ", ".join(f"{name} = excluded.{name}" for name in others)
+    where = (sa.true() if replace is None else replace).compile(dialect=dialect, compile_kwargs={"literal_binds": True})
+    return (
+        f"INSERT INTO {table.name} ({', '.join(keys + others)}) VALUES {', '.join([row] * count)} "
+        f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes} WHERE {where}"
+    )

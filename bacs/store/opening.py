@@ -32,21 +32,28 @@ class Store(Database):
 @contextmanager
 def open_store(site: Site) -> Iterator[Store]:
     with closing(connect(site.settings.database, site.path.parent)) as database:
-        # Most often there is nothing to change, and then no need to wait for another writer.
-        with database.read() as connection:
-            point_ids = _prepared(connection, site)
-        if point_ids is None:
-            with database.write() as connection:
-                point_ids = _prepare(database, connection, site)
-        yield Store(database.engine, site, point_ids)
+        yield store_of(database, site)
+
+
+def store_of(database: Database, site: Site) -> Store:
+    # Most often there is nothing to change, and then no need to wait for another writer.
+    with database.read() as connection:
+        point_ids = _prepared(connection, site)
+    if point_ids is None:
+        with database.write() as connection:
+            point_ids = _prepare(database, connection, site)
+    return Store(database.engine, site, point_ids)
+
+
+def has_database(site: Site) -> bool:
+    with closing(connect(site.settings.database, site.path.parent)) as database:
+        return not database.file or database.file.exists()
 
 
 def check_history(site: Site) -> None:
     """Raise what opening the store would, without creating or changing it."""
-    with closing(connect(site.settings.database, site.path.parent)) as database:
-        if database.file and not database.file.exists():
-            return
-        with database.write() as connection:
+    if has_database(site):
+        with closing(connect(site.settings.database, site.path.parent)) as database, database.write() as connection:
             _prepare(database, connection, site)
             connection.rollback()
 

@@ -1,19 +1,22 @@
 """Measured history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from itertools import repeat
+from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
 from bacs.site.times import EPOCH, HORIZON
-from bacs.store.database import upsert
+from bacs.store.database import upsert_tuples
 from bacs.store.deriving import derive, sources
 from bacs.store.frames import wide_frame
 from bacs.store.opening import Store
 from bacs.store.records import Origin, Quality, Reading
-from bacs.store.tables import readings, tallies
+from bacs.store.tables import milliseconds, readings, tallies
 
 Replace = Literal["gaps", "pushed", "unpolled", "all"]
 
@@ -24,18 +27,57 @@ _REPLACEABLE: dict[Replace, sa.ColumnElement[bool]] = {
     "unpolled": (readings.c.origin != Origin.POLLED) | (readings.c.coverage < sa.literal_column("excluded.coverage")),
     "all": sa.true(),
 }
+_HAS_VALUE = sa.literal_column("excluded.value").is_not(None)
+_REPLACES = {
+    replace: readings.c.value.is_(None) | (_HAS_VALUE & (kind | (readings.c.origin == Origin.WEATHER)))
+    for replace, kind in _REPLACEABLE.items()
+}
+_ORIGINS = pd.CategoricalDtype([origin.value for origin in Origin])
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Many readings of one point: `value`, `coverage` and `origin` by slot. One with no value was out of range."""
+
+    point: str
+    frame: pd.DataFrame
+
+    @classmethod
+    def of(cls, point: str, seconds: np.ndarray, values: np.ndarray, coverage: np.ndarray, origin: Origin) -> Self:
+        slots = pd.DatetimeIndex((seconds.astype(np.int64) * 10**6).view("datetime64[us]"), tz="UTC")
+        origins = pd.Categorical.from_codes(np.full(len(slots), list(Origin).index(origin), np.int8), dtype=_ORIGINS)
+        return cls(point, pd.DataFrame({"value": values, "coverage": coverage, "origin": origins}, slots))
+
+    def __iter__(self) -> Iterator[Reading]:
+        slots = pd.DatetimeIndex(self.frame.index).to_pydatetime()
+        for slot, value, quality, origin, coverage in zip(slots, *self._columns(), strict=True):
+            yield Reading(self.point, slot, value, Quality(quality), Origin(origin), coverage)
+
+    def rows(self, point_id: int) -> Iterator[tuple[object, ...]]:
+        slots = pd.DatetimeIndex(self.frame.index).to_numpy("datetime64[ms]").astype(np.int64)
+        return zip(repeat(point_id), slots.tolist(), *self._columns())
+
+    def _columns(self) -> list[list[Any]]:
+        values = self.frame["value"].to_numpy()
+        absent = np.isnan(values)
+        qualities = np.array([Quality.GOOD.value, Quality.OUT_OF_RANGE.value], object)[absent.astype(int)]
+        own = np.where(absent, np.array(None), values), qualities, *(self.frame[key] for key in ("origin", "coverage"))
+        return [column.tolist() for column in own]
 
 
 def write(store: Store, connection: sa.Connection, new: Iterable[Reading], replace: Replace) -> None:
     """Write readings. A value takes the place of a gap, or of the kind of value that `replace` names."""
-    rows = ({**reading._asdict(), "point_id": store.point_ids[reading.point]} for reading in new)
-    has_value = sa.literal_column("excluded.value").is_not(None)
-    upsert(
-        connection,
-        readings,
-        rows,
-        readings.c.value.is_(None) | (has_value & (_REPLACEABLE[replace] | (readings.c.origin == Origin.WEATHER))),
-    )
+    ids = store.point_ids
+    if isinstance(new, Readings):
+        rows = new.rows(ids[new.point])
+    else:
+        rows = ((ids[r.point], milliseconds(r.slot), r.value, r.quality.value, r.origin.value, r.coverage) for r in new)
+    upsert_tuples(connection, readings, rows, _REPLACES[replace])
+
+
+def standing(store: Store, name: str, start: datetime, end: datetime) -> "pd.Series[float]":
+    """The values that an import leaves as they are."""
+    return wide_frame(store, readings.c.value, [name], start, end, readings.c.origin != Origin.WEATHER)[name].dropna()
 
 
 def save(store: Store, new: Iterable[Reading], replace: Replace = "gaps") -> None:

@@ -10,6 +10,10 @@ from bacs.site.times import EPOCH
 _MILLISECOND = timedelta(milliseconds=1)
 
 
+def milliseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
 class Instant(sa.TypeDecorator[datetime]):
     """Milliseconds since 1970 UTC. SQLite's own datetimes drop the offset, which merges autumn's two 02:30s."""
 
@@ -17,7 +21,7 @@ class Instant(sa.TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
-        return None if value is None else round(value.timestamp() * 1000)
+        return None if value is None else milliseconds(value)
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> datetime | None:
         return None if value is None else EPOCH + int(value) * _MILLISECOND
@@ -77,6 +81,36 @@ tallies = sa.Table(
     sa.Column("counted", Instant),
     sa.Column("doubted", sa.Double),
     sa.Column("fastest", sa.Double, nullable=False),
+    sa.Column("fingerprint", sa.BigInteger, nullable=False),
+)
+
+devices = sa.Table(
+    "devices",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("up", sa.Boolean),
+    sa.Column("last_good", Instant),
+    sa.Column("last_error", Instant),
+    sa.Column("cause", sa.Text),
+    sa.Column("requests", sa.BigInteger, nullable=False),
+    sa.Column("errors", sa.BigInteger, nullable=False),
+    sa.Column("latency_ms", sa.Double),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("time", Instant, nullable=False),
+    sa.Column("who", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("value", sa.Double),
+    sa.Column("why", sa.Text, nullable=False),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
+    sa.Column("count", sa.Integer, nullable=False),
+    sa.Index("ix_audit_subject", "subject", "time"),
 )
 
 # Pushed values as they came, so that one slot can be fed by several requests.

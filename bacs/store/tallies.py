@@ -24,6 +24,7 @@ class Tally(NamedTuple):
     counted: datetime | None = None  # when it was read,
     doubted: float | None = None  # a total since that fell or leapt, which may be a reset or a glitch,
     fastest: float = 0.0  # and the most that it has counted in a second
+    fingerprint: int = 0  # of the point as it was declared
 
 
 def load(store: Store) -> dict[str, Tally]:
@@ -33,17 +34,13 @@ def load(store: Store) -> dict[str, Tally]:
         return {names[row[0]]: Tally(*row[1:]) for row in connection.execute(query) if row[0] in names}
 
 
-def save(store: Store, current: Mapping[str, Tally], closed: Iterable[Reading], patience: float) -> None:
+def save(store: Store, connection: sa.Connection, current: Mapping[str, Tally], closed: Iterable[Reading]) -> None:
     """Store the slots that a poll closed and the ones that it opened, together."""
     rows = ({"point_id": store.point_ids[name], **tally._asdict()} for name, tally in current.items())
-    with store.write(patience) as connection:
-        readings.write(store, connection, closed, replace="unpolled")
-        upsert(connection, tallies, rows)
+    readings.write(store, connection, closed, replace="unpolled")
+    upsert(connection, tallies, rows)
 
 
-def forget(store: Store, closed: Iterable[Reading]) -> None:
-    """Close the last slots of points that are no longer polled."""
-    with store.write() as connection:
-        for reading in closed:
-            readings.write(store, connection, [reading], replace="gaps")
-            connection.execute(tallies.delete().where(tallies.c.point_id == store.point_ids[reading.point]))
+def forget(connection: sa.Connection, point_ids: Iterable[int]) -> None:
+    for point_id in point_ids:
+        connection.execute(tallies.delete().where(tallies.c.point_id == point_id))

@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from bacs.errors import BacsError
-from bacs.intake.archive import Archive
 from bacs.intake.series import spacing
+from bacs.intake.tables.archive import Archive
 from bacs.modbus.codec import encode, raw_words
 from bacs.site.file import toml_key, toml_string
 from bacs.site.points import Point
@@ -52,7 +52,7 @@ class Replay:
         feeds = {name: column for name, column in archive.feeds(site).items() if name in self._points}
         if not feeds:
             raise BacsError(
-                f"No point on a device in {site.path} is named like a column of {archive.path}. "
+                f"No point on a device in {site.path} is named like a column of {archive.name}. "
                 "Give the points their `column`, or get a site file that fits with --print-site."
             )
         for spell in outages:
@@ -61,8 +61,11 @@ class Replay:
         for spell in bad:
             if spell.name:
                 site.point(spell.name)
-        values = {name: archive.values(column, self._points[name]) for name, column in feeds.items()}
-        self._rows = pd.DataFrame(values).reindex(archive.times.unique().sort_values())
+        values = {
+            name: archive.rows(column, self._points[name])["value"].groupby(level=0).last()
+            for name, column in feeds.items()
+        }
+        self._rows = pd.DataFrame(values).reindex(archive.times)
         self._step = spacing(self._rows.iloc[:, 0], site.interval)
         self.start: datetime = self._rows.index[0].to_pydatetime()
         self.end: datetime = self._rows.index[-1].to_pydatetime() + self._step

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import logging
 import socket
 import threading
 from collections import defaultdict
@@ -12,14 +13,19 @@ from functools import partial
 
 from pymodbus.constants import ExcCodes
 from pymodbus.exceptions import NoSuchIdException
+from pymodbus.framer import FramerType
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from bacs.errors import BacsError
-from bacs.site.points import BIT_TABLES, Point
+from bacs.modbus.codec import decode
+from bacs.site.buses import BIT_TABLES, Bus, Host
+from bacs.site.points import Point
 from bacs.site.schema import Site
 
-_TABLES = {1: "coil", 2: "discrete", 3: "holding", 4: "input"}
+_TABLES = {1: "coil", 2: "discrete", 3: "holding", 4: "input", 6: "holding", 16: "holding"}
+
+logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it logs each request to a device that is off
 
 
 @dataclass(frozen=True)
@@ -31,22 +37,24 @@ class Registers:
 
 
 Source = Callable[[], Registers]
+Sink = Callable[[str, float], None]  # takes a point and the value that was written to it
 
 
 @contextmanager
-def modbus_servers(site: Site, source: Source) -> Iterator[None]:
+def modbus_servers(site: Site, source: Source, sink: Sink | None = None) -> Iterator[None]:
     """Serve every device of the site at its bus's address. `source` is asked at each request."""
-    by_host: dict[tuple[str, int], list[SimDevice]] = defaultdict(list)
+    by_line: dict[str, list[SimDevice]] = defaultdict(list)
     for name, device in site.devices.items():
-        points = {key: point for key, point in site.points.items() if point.device == name}
-        by_host[site.buses[device.bus].endpoint].append(_device(name, device.unit_id, points, source))
+        action = partial(_answer, name, site.device_points[name], source, sink)
+        by_line[site.buses[device.bus].line].append(SimDevice(device.unit_id, _memories(site, name), action=action))
+    buses = {bus.line: bus for bus in site.buses.values()}
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="simulator")
     thread.start()
     servers = []
     try:
-        for endpoint, devices in by_host.items():
-            servers.append(asyncio.run_coroutine_threadsafe(_start(endpoint, devices), loop).result())
+        for line, devices in by_line.items():
+            servers.append(asyncio.run_coroutine_threadsafe(_start(buses[line], devices), loop).result())
         yield
     finally:
         for server in servers:
@@ -61,15 +69,18 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-async def _start(endpoint: tuple[str, int], devices: list[SimDevice]) -> ModbusTcpServer:
-    host, port = endpoint
-    if not _is_loopback(host):
-        raise BacsError(
-            f"A simulator serves on loopback only, and {host} is not. Use tcp://127.0.0.1:PORT for the bus."
-        )
+async def _start(bus: Bus, devices: list[SimDevice]) -> ModbusTcpServer:
+    if not isinstance(bus.endpoint, Host) or not _is_loopback(bus.endpoint.name):
+        raise BacsError(f"A simulator serves on loopback only, and {bus.endpoint} is not. Use tcp://127.0.0.1:PORT.")
+    host, port = bus.endpoint
     if len({device.id for device in devices}) < len(devices):
         raise BacsError(f"Two devices at {host}:{port} have the same `unit_id`. Give each its own.")
-    server = ModbusTcpServer(devices, address=endpoint, ignore_missing_devices=True)
+    server = ModbusTcpServer(
+        devices,
+        framer=FramerType.RTU if bus.is_rtu else FramerType.SOCKET,
+        address=(host, port),
+        ignore_missing_devices=True,
+    )
     try:
         await server.serve_forever(background=True)
     except RuntimeError:
@@ -84,8 +95,9 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _device(name: str, unit_id: int, points: Mapping[str, Point], source: Source) -> SimDevice:
+def _memories(site: Site, device: str) -> tuple[list[SimData], list[SimData], list[SimData], list[SimData]]:
     """Each table has a memory of its own, so that reading the wrong one gives itself away."""
+    points = site.device_points[device]
 
     def memory(table: str) -> list[SimData]:
         size = max((point.address + point.width for point in points.values() if point.table == table), default=1)
@@ -93,14 +105,14 @@ def _device(name: str, unit_id: int, points: Mapping[str, Point], source: Source
             return [SimData(0, values=[False] * size, datatype=DataType.BITS)]
         return [SimData(0, values=[0] * size, datatype=DataType.REGISTERS)]
 
-    tables = memory("coil"), memory("discrete"), memory("holding"), memory("input")
-    return SimDevice(unit_id, tables, action=partial(_refresh, name, points, source))
+    return memory("coil"), memory("discrete"), memory("holding"), memory("input")
 
 
-async def _refresh(
+async def _answer(
     device: str,
     points: Mapping[str, Point],
     source: Source,
+    sink: Sink | None,
     function: int,
     start: int,
     address: int,
@@ -111,8 +123,10 @@ async def _refresh(
     shown = source()
     if device in shown.off:
         raise NoSuchIdException(device)  # the server then stays silent, as a device that is off does
-    if function not in _TABLES:
+    if function not in _TABLES or (function > 4 and not sink):
         return ExcCodes.ILLEGAL_FUNCTION
+    if sink and written is not None:
+        return _write(points, sink, address, list(written))
     is_bits = _TABLES[function] in BIT_TABLES
     # For bit tables pymodbus gives the count in words of 16.
     end = address + count * (16 if is_bits else 1)
@@ -125,3 +139,13 @@ async def _refresh(
         for at, word in enumerate(words, point.address):
             memory[at // 16 if is_bits else at] |= bool(word) << at % 16 if is_bits else word
     return None
+
+
+def _write(points: Mapping[str, Point], sink: Sink, address: int, words: list[int]) -> ExcCodes | None:
+    for name, point in points.items():
+        if (point.table, point.address, point.width) == ("holding", address, len(words)):
+            if (value := decode(point, words).value) is None:
+                return ExcCodes.ILLEGAL_VALUE
+            sink(name, value)
+            return None
+    return ExcCodes.ILLEGAL_ADDRESS

@@ -10,6 +10,7 @@ from bacs.models.envelope import model
 from bacs.models.envelope.survey import Survey
 from bacs.models.training import Order, train
 from bacs.nets.spread import Workers, no_progress
+from bacs.service.reloading import Current
 from bacs.site.file import parse_site
 from bacs.site.roles import Role
 from bacs.store import envelopes, faults, tokens
@@ -30,7 +31,7 @@ def clients(tmp_path_factory):
         survey = Survey(np.array([[1950 + n, 50 + n, 0] for n in range(40)], float), np.full(40, 1.5), ["flat"], [])
         envelopes.add(store, model.train(survey, "median", 0, no_progress).model_dump_json())
         faults.record(store, [faults.Finding("stale", "pushed", ["pushed"], "No value.", T0, now)], [], now)
-        stack.enter_context(serving(create_app(store, lambda: now), listener))
+        stack.enter_context(serving(create_app(Current(store), lambda: now), listener))
         headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
         base = f"{address_of(listener)}/api/v1"
         yield {

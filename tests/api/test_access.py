@@ -6,6 +6,8 @@ from bacs.site.roles import Role
 
 NEEDS = {
     ("post", "/readings"): Role.JOB,
+    ("post", "/imports"): Role.JOB,
+    ("post", "/site/reload"): Role.ADMIN,
     ("post", "/outlooks"): Role.JOB,
     ("post", "/faults/{id}/acknowledge"): Role.OPERATOR,
     ("post", "/models/{name}/train"): Role.JOB,

@@ -125,3 +125,12 @@ def test_faults_are_listed_and_acknowledged(api):
     (fault,) = api.get("/faults?open=true").json()["items"]
     assert (fault["subject"], fault["acknowledged_by"]) == ("pushed", None)
     assert api.post(f"/faults/{fault['id']}/acknowledge").json() == fault | {"acknowledged_by": "admin"}
+
+
+def test_a_file_can_be_previewed_and_uploaded(api, clients):
+    text, options = "Zeit;Lager (°F)\n13.01.2020 12:00;50,0\n", {"map": "Lager=pushed"}
+    preview = clients["job"].post("/imports", params=options | {"dry_run": True}, content=text).json()
+    assert preview["columns"][0]["first"] == [["2020-01-13T12:00:00Z", 10]]
+    assert clients["job"].post("/imports", params=options, content=text).json()["columns"][0]["stored"] == 1
+    assert api.get("/readings", params={"point": "pushed", "to": "2021-01-01"}).json()["items"][0]["value"] == 10
+    assert clients["job"].post("/imports", params={"replace": True}, content=text).status_code == 403

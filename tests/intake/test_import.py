@@ -81,7 +81,8 @@ def test_a_file_as_people_save_it_gives_the_same_slots(imported, name):
         ("time,other\n2026-07-13 12:00,1\n", "--create-points"),
         ("\n".join(rows(CLEAN)), "no header"),
         ("", "No row has a date"),
-        (b"PK\x03\x04\x00\x00\x81\x8d", "not a text file"),
+        (b"PK\x03\x04\x00\x00\x81\x8d", "cannot be unpacked"),
+        (b"\x00\x00\x81\x8d\x00", "not a text file"),
     ],
 )
 def test_an_unclear_file_names_the_cause_and_stores_nothing(imported, content, message):
@@ -126,7 +127,7 @@ def test_a_counters_column_must_be_said_to_hold_totals_or_increases(imported, ma
 def test_created_points_get_plain_names_and_their_units(imported):
     imported("time,Supply Temp (°F),Fan,Note\n2026-01-13 12:00,55,ON,checked\n", "--create-points")
     assert {name: p.unit for name, p in load_site(None).points.items()}.items() >= {
-        "supply_temp": "°F",
+        "supply_temp": "degF",
         "fan": None,
     }.items()
     assert bacs("export", "supply_temp", "fan").out == "time,supply_temp,fan\n2026-01-13T12:00:00Z,55,1\n"

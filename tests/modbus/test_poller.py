@@ -1,47 +1,21 @@
 import logging
+import threading
 import time
-from contextlib import ExitStack, closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from bacs.modbus.poller import Poller
+from bacs.modbus.blocks import plan
 from bacs_simulators.server import free_port
 from tests.support.peer import Peer, reframe
-from tests.support.sites import bus, point
-
-
-@pytest.fixture
-def peer():
-    with Peer() as peer:
-        peer.holding.update({address: address for address in range(400)})
-        yield peer
-
-
-@pytest.fixture
-def poller(make_site):
-    """Makes a function that polls, and gives each point's value, or its quality if it has none."""
-    with ExitStack() as stack:
-
-        def make(text):
-            site = make_site(text)
-            poller = stack.enter_context(closing(Poller(site, site.points)))
-            return lambda: {name: s.quality if s.value is None else s.value for name, s in poller.poll().items()}
-
-        yield make
+from tests.support.sites import HEAD, T0, bus, point, wired
 
 
 def test_neighbouring_points_are_read_in_blocks(peer, poller):
     poll = poller(bus(peer.port, d=7) + "".join(point(f"p{n}", n) for n in [*range(130), 300]))
     assert poll() == {f"p{n}": n for n in [*range(130), 300]}
     assert peer.requests == [(7, 3, 0, 125), (7, 3, 125, 5), (7, 3, 300, 1)]
-
-
-def test_each_table_has_its_own_function(peer, poller):
-    peer.tables[1].update({0: 1, 1: 0, 2: 1})
-    peer.tables[2][2], peer.tables[4][2] = 0, 44
-    coils = "".join(point(f"c{n}", n, type="bool", table="coil") for n in range(3))
-    others = point("d", 2, type="bool", table="discrete") + point("i", 2, table="input") + point("h", 2)
-    assert poller(bus(peer.port, d=1) + coils + others)() == {"c0": 1, "c1": 0, "c2": 1, "d": 0, "i": 44, "h": 2}
 
 
 def test_a_block_across_a_hole_is_split_for_good_and_only_the_bad_point_is_flagged(peer, poller):
@@ -103,5 +77,53 @@ def test_a_device_that_is_off_at_start_is_found_later_and_its_outage_logged_once
     assert poll() == poll() == {"a": "missing"}
     with Peer(port) as peer:
         peer.holding[0] = 0
-        assert poll() == {"a": 0}
+        assert [poll()["a"] for _ in range(2)] == ["missing", 0]
     assert caplog.messages == [f"Device d is down: cannot connect to 127.0.0.1:{port}", "Device d is back"]
+
+
+def test_a_dead_unit_is_backed_off_up_to_a_cap_and_no_poll_waits_for_it(peer, poller):
+    peer.tamper = lambda request, frame: frame if request[0] == 2 else None
+    poll = poller(
+        bus(peer.port, "30ms", d=1, e=2) + point("a", 0) + point("c", 5, device="e"), head=HEAD + 'poll = "5s"\n'
+    )
+    tries = []
+    for number in range(32):
+        peer.requests.clear()
+        assert poll() == {"a": "missing", "c": 5}
+        tries += [number] * (1 in [request[0] for request in peer.requests])
+    assert tries == [0, 1, 2, 6, 14, 22, 30]
+    release = threading.Event()
+    peer.tamper = lambda request, frame: frame if request[0] == 2 or release.wait() else None
+    assert [poll()["a"] for _ in range(6)] == ["missing"] * 6
+    poll.poller.link(f"127.0.0.1:{peer.port}").timeout = 60
+    assert poll.poller.poll(T0)["c"].value == 5
+    release.set()
+    assert poll() == {"a": 0, "c": 5}
+    health = poll.poller.health
+    assert (health["d"].errors, health["d"].up, health["e"].errors, health["e"].last_good) == (7, True, 0, T0)
+
+
+def test_a_block_that_is_met_with_silence_costs_no_other_its_value(peer, poller):
+    peer.tamper = lambda request, frame: None if request[2] == 0 else frame
+    poll = poller(bus(peer.port, "50ms", d=1) + point("a", 0) + point("b", 300))
+    assert [poll() for _ in range(4)][1:] == [{"a": "missing", "b": 300}] * 3
+
+
+def test_a_device_that_gives_zeros_after_the_first_value_is_read_a_point_at_a_time(peer, poller):
+    peer.tamper = lambda request, frame: frame[:13].ljust(len(frame), b"\0")
+    text = bus(peer.port, d=1) + "max_block = 1\n" + point("a", 1) + point("b", 2, type="uint32") + point("c", 4)
+    assert poller(text)() == {"a": 1, "b": 2 * 65_536 + 3, "c": 4}
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from([16, 32, 64])), max_size=40), st.integers(1, 125))
+def test_a_plan_reads_each_value_once_and_whole_within_the_block_size(layout, max_block):
+    points, address = {}, 0
+    for hole, bits in layout:
+        points[f"p{address + hole}"] = wired(address=address + hole, type=f"int{bits}")
+        address += hole + bits // 16
+    blocks = plan(points, max_block)
+    for own in (blocks, [half for block in blocks for half in block.split() or [block]]):
+        assert [name for block in own for name, _ in block.points] == list(points)
+        for block in own:
+            assert block.count <= max_block or len(block.points) == 1
+            assert all(block.address <= p.address <= block.address + block.count - p.width for _, p in block.points)

@@ -15,6 +15,7 @@ from bacs.models.training import Order, train
 from bacs.models.version import active_version
 from bacs.nets.spread import Workers
 from bacs.service.cycle import record_forecast
+from bacs.service.reloading import Current
 from bacs.site.file import load_site
 from bacs.site.roles import Role
 from bacs.store import tokens
@@ -120,7 +121,7 @@ def test_what_ifs_and_pushed_weather_over_rest(store):
     headers = {"Authorization": f"Bearer {tokens.create(store, 'me', Role.JOB, NOW)}"}
     with (
         listen("127.0.0.1", 0) as listener,
-        serving(create_app(store, lambda: NOW), listener),
+        serving(create_app(Current(store), lambda: NOW), listener),
         httpx.Client(base_url=f"{address_of(listener)}/api/v1", headers=headers) as api,
     ):
         plain = api.get("/models/m/forecast").json()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from bacs.intake.archive import Archive, Dialect
+from bacs.intake.tables.archive import Archive
+from bacs.intake.tables.layouts import Dialect
 from bacs.modbus.poller import Poller
 from bacs.service.running import VirtualClock
 from bacs_simulators.replay import Replay, Spell
@@ -35,7 +36,7 @@ def test_registers_follow_the_clock_with_outages_bad_values_and_the_archives_own
 
         def at(slot):
             clock.now = T0 + slot * SLOT
-            return [s.quality if s.value is None else s.value for _, s in sorted(poller.poll().items())]
+            return [s.quality if s.value is None else s.value for _, s in sorted(poller.poll(clock.now).items())]
 
         assert at(0.9) == [0, 0.5, 0]
         assert at(1) == ["missing", 1.5, 1]

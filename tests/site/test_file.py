@@ -37,7 +37,7 @@ def test_the_template_is_valid_with_its_examples_switched_on(tmp_path):
         ("[points.a]\nscale = 0.1", "scale needs a `device`"),
         ("[points.a]\nmin = 5\nmax = 1", "admit no value"),
         ("[points.time]", "Rename the point"),
-        ('[buses.a]\nurl = "http://x"', "not a Modbus TCP address"),
+        ('[buses.a]\nurl = "http://x"', "not a Modbus address"),
         ('[buses.a]\nurl = "tcp://x:99999"', "[Pp]ort"),
         ('[devices.a]\nbus = "nowhere"', "no bus called 'nowhere'"),
         (BUS + '[points.a]\ndevice = "d"\ntable = "input"\naddress = 1', "needs `type`"),
@@ -90,10 +90,10 @@ def test_limits_follow_the_unit(make_site):
 
 def test_added_points_reach_the_file_only_on_success(make_site, tmp_path):
     site = make_site("# my note\n")
-    with pytest.raises(ZeroDivisionError), adding_points(site, {"a": None}):
+    with pytest.raises(ZeroDivisionError), adding_points(site, {"a": {}}):
         _ = 1 / 0
     assert not load_site(tmp_path).points
-    with adding_points(site, {'odd "name"': "degF"}):
+    with adding_points(site, {'odd "name"': {"unit": "degF"}}):
         pass
     assert load_site(tmp_path).points['odd "name"'].unit == "degF"
     assert "# my note" in site.path.read_text()

@@ -1,6 +1,7 @@
 """Small sites and histories for tests."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -37,10 +38,12 @@ def wired(**keys):
     return Point.model_validate({"device": "d", "table": "holding", "address": 0, "type": "int16", **keys})
 
 
-def bus(port, timeout="200ms", **devices):
-    """A bus, and devices with their unit ids."""
-    text = f'[buses.b{port}]\nurl = "tcp://127.0.0.1:{port}"\ntimeout = "{timeout}"\n'
-    return text + "".join(f'[devices.{name}]\nbus = "b{port}"\nunit_id = {unit}\n' for name, unit in devices.items())
+def bus(where, timeout="200ms", **devices):
+    """A bus at a port of this host or at a URL, and devices with their unit ids."""
+    url = f"tcp://127.0.0.1:{where}" if isinstance(where, int) else where
+    name = "b" + re.sub(r"\W", "", str(where))[-40:]
+    text = f'[buses.{name}]\nurl = "{url}"\ntimeout = "{timeout}"\n'
+    return text + "".join(f'[devices.{own}]\nbus = "{name}"\nunit_id = {unit}\n' for own, unit in devices.items())
 
 
 def point(name, address, device="d", type="int16", table="holding", **keys):

@@ -1,7 +1,7 @@
 """A survey of buildings, from a workbook or a delimited file."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bacs.errors import BacsError, listing, suggestion
-from bacs.intake.archive import snake_case
-from bacs.intake.numbers import DecimalMark, marks_shown, parse_numbers
-from bacs.intake.sheets import DELIMITERS, Row, is_workbook, text_rows, workbook_rows
-from bacs.intake.stamps import refuse
+from bacs.intake.tables.cells import Cells
+from bacs.intake.tables.numbers import DecimalMark, marks_shown, read_numbers
 from bacs.nets.network import Array
-from bacs.site.text import read_text
+from bacs.site.names import snake_case
+from bacs.site.sheets import Row, sheets_of
 
 MAX_MEGABYTES = 20
 LEAST_BUILDINGS, MOST_BUILDINGS, MOST_TYPES = 30, 10_000, 20
@@ -41,10 +40,10 @@ def read_survey(
     path: Path, headings: Headings, types: Sequence[str] = (), decimal: DecimalMark | None = None
 ) -> Survey:
     """Every sheet that has the four headings counts. Titles above them, and legends and totals below, do not."""
-    sheets = list(_sheets(path))
+    sheets = sheets_of(path, MAX_MEGABYTES)
     tables = [(place, table) for place, rows in sheets if (table := _table(rows, headings)) is not None]
     if not tables:
-        cells = [cell for _, rows in sheets for row in rows[:30] for cell in row.cells]
+        cells = [cell for _, rows in sheets for _, row in rows[:30] for cell in row]
         absent = [h for h in headings if snake_case(h) not in map(snake_case, cells)] or list(headings)
         raise BacsError(
             f"{path} has no row of headings with {absent[0]!r} and the other three. {suggestion(absent[0], cells)}"
@@ -70,28 +69,17 @@ def type_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip(" .")
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, list[Row]]]:
-    """A text file is offered once for each delimiter. Only the right one sets the headings apart."""
-    if not is_workbook(path):
-        text = read_text(path, MAX_MEGABYTES)
-        yield from (("", list(text_rows(text, delimiter))) for delimiter in DELIMITERS.rstrip(" ") if delimiter in text)
-    elif path.stat().st_size > MAX_MEGABYTES * 10**6:
-        raise BacsError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
-    else:
-        yield from ((f"sheet {name!r} ", rows) for name, rows in workbook_rows(path).items())
-
-
 def _table(rows: Sequence[Row], headings: Headings) -> pd.DataFrame | None:
     """The four columns as text, and whether each row has more cells than the header."""
     wanted = [snake_case(heading) for heading in headings]
-    for number, header in enumerate(rows[:100]):
-        names = [snake_case(cell) for cell in header.cells]
+    for number, (_, header) in enumerate(rows[:100]):
+        names = [snake_case(cell) for cell in header]
         if set(wanted) <= set(names):
             columns = [names.index(name) for name in wanted]
-            body = [row for row in rows[number + 1 :] if row.cells != header.cells]
-            cells = [[[*row.cells, *[""] * len(names)][n] for n in columns] for row in body]
-            table = pd.DataFrame(cells, [row.line for row in body], Headings._fields, dtype=str)
-            return table.assign(overflows=[any(row.cells[len(names) :]) for row in body])
+            body = {line: row for line, row in rows[number + 1 :] if row != header}
+            cells = [[[*row, *[""] * len(names)][n] for n in columns] for row in body.values()]
+            table = pd.DataFrame(cells, list(body), Headings._fields, dtype=str)
+            return table.assign(overflows=[any(row[len(names) :]) for row in body.values()])
     return None
 
 
@@ -101,21 +89,20 @@ def _numbers(
     table = table[table[list(LIMITS)].sum(axis="columns").astype(str).str.contains(r"\d")]
     found = pd.DataFrame({"type": table["type"].replace("", np.nan)})
     try:
-        refuse(
-            table["type"],
-            table["overflows"].astype(bool),
-            "has more cells than the header. Look for a delimiter in a number.",
+        lines = table.index.tolist()
+        Cells.of(table["type"].tolist(), lines).refuse(
+            table["overflows"].to_numpy(bool), "has more cells than the header. Look for a delimiter in a number."
         )
         # A row with neither type nor year is a total, and its numbers need not be a building's.
         table = table.mask((table["type"] == "") | (table["year"] == ""), "")
         for key, (low, high) in LIMITS.items():
+            cells = Cells.of(table[key].tolist(), lines)
             shown = marks_shown(table[key]) or marks_shown(table[list(LIMITS)].to_numpy().ravel())
-            found[key] = parse_numbers(getattr(headings, key), table[key], decimal or max(shown, default=None))
-            refuse(
-                table[key],
-                (found[key] < low) | (found[key] > high),
-                f"is no {key}: that lies within {low:g} to {high:g}.",
-            )
+            numbers = read_numbers(cells, decimal or max(shown, default=None))
+            if complaint := numbers.complaint(cells, getattr(headings, key), cells.codes):
+                raise BacsError(complaint)
+            found[key] = values = numbers.values
+            cells.refuse((values < low) | (values > high), f"is no {key}: that lies within {low:g} to {high:g}.")
     except BacsError as error:
         raise BacsError(f"{path}: {place}{error}") from None
     return found.set_axis([f"{place}line {line}" for line in found.index])

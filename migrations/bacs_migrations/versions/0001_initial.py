@@ -20,11 +20,38 @@ def upgrade() -> None:
     )
     op.create_index("ix_activations_model", "activations", ["model"], unique=False)
     op.create_table(
+        "audit",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("who", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("why", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_audit"),
+    )
+    op.create_index("ix_audit_subject", "audit", ["subject", "time"], unique=False)
+    op.create_table(
         "autoencoders",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("created", sa.BigInteger(), nullable=False),
         sa.Column("arrays", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_autoencoders"),
+    )
+    op.create_table(
+        "devices",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("up", sa.Boolean(), nullable=True),
+        sa.Column("last_good", sa.BigInteger(), nullable=True),
+        sa.Column("last_error", sa.BigInteger(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("requests", sa.BigInteger(), nullable=False),
+        sa.Column("errors", sa.BigInteger(), nullable=False),
+        sa.Column("latency_ms", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name="pk_devices"),
     )
     op.create_table(
         "envelopes",
@@ -173,6 +200,7 @@ def upgrade() -> None:
         sa.Column("counted", sa.BigInteger(), nullable=True),
         sa.Column("doubted", sa.Double(), nullable=True),
         sa.Column("fastest", sa.Double(), nullable=False),
+        sa.Column("fingerprint", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["point_id"], ["points.id"], name="fk_tallies_point_id"),
         sa.PrimaryKeyConstraint("point_id", name="pk_tallies"),
     )

@@ -1,0 +1,83 @@
+"""Uploading a file of history."""
+
+import tempfile
+import threading
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from bacs.api.access import AsJob, Call
+from bacs.api.bodies import Body
+from bacs.errors import BacsError
+from bacs.intake.counters import Counters
+from bacs.intake.importing import Order, Report, import_file
+from bacs.intake.mappings import parse_pairs
+from bacs.intake.tables.layouts import Dialect
+from bacs.intake.tables.numbers import DecimalMark
+from bacs.intake.tables.stamps import DateOrder
+from bacs.site.file import load_site
+from bacs.site.roles import Role
+from bacs.site.times import parse_timezone
+
+router = APIRouter(tags=["points"])
+
+_ONE_AT_A_TIME = threading.Lock()
+_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class Options(Body):
+    """As for `bacs import`."""
+
+    name: str = Field("The upload", max_length=200, description="Of the file, for messages")
+    timezone: str | None = None
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    counters: Counters | None = None
+    hold: bool = False
+    key: list[str] = Field([], description="Columns that say whose values a row holds")
+    sheet: str | None = None
+    map: list[str] = Field([], description="COLUMN=POINT")
+    create_points: bool = Field(False, description="It changes the site file, so it needs the admin role")
+    replace: bool = Field(False, description="It needs the operator role")
+    dry_run: bool = False
+
+
+@router.post("/imports", openapi_extra={"requestBody": _FILE})
+async def upload(call: AsJob, options: Annotated[Options, Query()], request: Request) -> Report:
+    """Load history from the file that is the request's body, all or nothing."""
+    if options.create_points or options.replace:
+        call.require(Role.ADMIN if options.create_points else Role.OPERATOR)
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "Send the file itself as the body, as with `curl --data-binary @FILE`.")
+    zone = parse_timezone(options.timezone) if options.timezone else call.store.site.timezone
+    dialect = Dialect(zone, options.date_order, options.decimal, tuple(options.key), options.sheet)
+    flags = options.hold, options.create_points, options.replace, options.dry_run
+    order = Order(dialect, parse_pairs(options.map), options.counters, *flags)
+    if not _ONE_AT_A_TIME.acquire(blocking=False):
+        raise HTTPException(429, "Another file is being imported. Try again when it has ended.", {"Retry-After": "10"})
+    try:
+        with tempfile.TemporaryDirectory(prefix="bacs-") as folder:
+            with (path := Path(folder, "upload")).open("wb") as file:
+                async for chunk in request.stream():
+                    file.write(chunk)
+            report = await run_in_threadpool(_import, call, path, order, options.name)
+    finally:
+        _ONE_AT_A_TIME.release()
+    if any(own.new for own in report.columns) and not report.dry_run:
+        await run_in_threadpool(request.app.state.current.reload, call.caller, call.now)
+    return report
+
+
+def _import(call: Call, path: Path, order: Order, name: str) -> Report:
+    """In a process of its own, so that a large file takes neither time nor memory from polling."""
+    site = load_site(call.store.site.path) if order.create_points else call.store.site
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        try:
+            return process.submit(import_file, site, path, order, name=name).result()
+        except BrokenExecutor:
+            raise BacsError(f"{name} needs more memory than there is. Import it in parts.") from None

@@ -1,0 +1,86 @@
+"""The site as a whole: its devices, its audit, and reloading its file."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from bacs.api.access import AsAdmin, AsViewer
+from bacs.api.paging import Numbered, Page
+from bacs.site.schema import Site
+from bacs.store import audit, devices
+from bacs.store.audit import Event
+
+router = APIRouter(tags=["site"])
+
+
+class SiteReply(BaseModel):
+    name: str
+    timezone: str
+    interval_seconds: float
+    poll_seconds: float
+    devices: int
+    points: int
+    models: int
+    zones: int
+
+
+class DeviceReply(BaseModel):
+    name: str
+    bus: str
+    unit_id: int
+    points: int
+    up: bool | None = Field(description="Null until it has been polled")
+    last_good: datetime | None
+    last_error: datetime | None
+    cause: str | None = Field(description="Of the last error")
+    requests: int
+    errors: int
+    latency_ms: float | None = Field(description="Of a reply, smoothed over about five")
+
+
+def describe(site: Site) -> SiteReply:
+    return SiteReply(
+        name=site.settings.name,
+        timezone=site.timezone.key,
+        interval_seconds=site.interval.total_seconds(),
+        poll_seconds=site.settings.poll.total_seconds(),
+        **{table: len(getattr(site, table)) for table in ("devices", "points", "models", "zones")},
+    )
+
+
+@router.get("/site")
+def get_site(call: AsViewer) -> SiteReply:
+    return describe(call.store.site)
+
+
+@router.post("/site/reload")
+def reload_site(call: AsAdmin, request: Request) -> SiteReply:
+    """Read the site file and its spreadsheets again. If they have a mistake, the old ones stay in force."""
+    return describe(request.app.state.current.reload(call.caller, call.now).site)
+
+
+@router.get("/devices")
+def list_devices(call: AsViewer, pages: Numbered) -> Page[DeviceReply]:
+    """How each device has been answering."""
+    site, health = call.store.site, devices.load(call.store)
+
+    def of(name: str) -> DeviceReply:
+        own = site.devices[name]
+        return DeviceReply(
+            bus=own.bus, unit_id=own.unit_id, points=len(site.device_points[name]), **asdict(health[name])
+        )
+
+    return pages.of(site.devices, of)
+
+
+@router.get("/audit")
+def list_audit(
+    call: AsViewer,
+    pages: Numbered,
+    subject: Annotated[str | None, Query(description="Only this point's or zone's", pattern=r"^[^\x00]*$")] = None,
+) -> Page[Event]:
+    """Every write, override, stop and reload, newest first."""
+    return pages.of_slice(audit.newest_first(call.store, pages.offset, pages.limit + 1, subject))

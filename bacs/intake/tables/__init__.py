@@ -1,0 +1,1 @@
+"""From a file as a vendor wrote it to series of numbers, by general rules about tables."""

@@ -1,0 +1,57 @@
+"""Bytes to and from a socket or a serial port. Every failure is an OSError."""
+
+import errno
+import os
+import socket
+from time import monotonic
+
+import serial
+
+from bacs.site.buses import Host, SerialPort
+
+
+class SocketWire:
+    def __init__(self, host: Host, timeout: float) -> None:
+        self._socket = socket.create_connection(host, timeout)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def send(self, frame: bytes) -> None:
+        self._socket.sendall(frame)
+
+    def receive(self, seconds: float) -> bytes:
+        """What has arrived, or arrives first within the time."""
+        self._socket.settimeout(max(seconds, 0))
+        try:
+            data = self._socket.recv(4096)
+        except (TimeoutError, BlockingIOError):
+            return b""
+        if not data:
+            raise ConnectionResetError
+        return data
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class SerialWire:
+    def __init__(self, port: SerialPort, timeout: float) -> None:
+        settings = {"parity": port.parity, "stopbits": port.stopbits, "timeout": 0.005, "write_timeout": timeout}
+        try:
+            # Two masters on one line would take each other's replies.
+            self._port = serial.Serial(port.path, port.baud, exclusive=True, **settings)
+        except Exception as error:  # pyserial passes on whatever the terminal driver raises
+            code = error.args[0] if isinstance(error.args[0], int) else errno.ENOTTY
+            raise OSError(code, "another program has it" if code == errno.EAGAIN else os.strerror(code)) from None
+
+    def send(self, frame: bytes) -> None:
+        self._port.write(frame)
+
+    def receive(self, seconds: float) -> bytes:
+        deadline = monotonic() + seconds
+        data: bytes = self._port.read(self._port.in_waiting)
+        while not data and monotonic() < deadline:
+            data = self._port.read(1)
+        return data
+
+    def close(self) -> None:
+        self._port.close()

@@ -1,0 +1,98 @@
+"""The cells of a workbook or a delimited file, as text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from bacs.errors import BacsError
+from bacs.site.text import decode, read_bytes
+
+DELIMITERS = "\t;|, "
+MAX_UNPACKED_MEGABYTES = 500
+MAX_CELLS = 20_000_000  # of a sheet
+
+Row = tuple[int, list[str]]  # a line number, and its cells
+
+
+def is_workbook(data: bytes) -> bool:
+    """By content: loggers write text under the name .xls."""
+    if not zipfile.is_zipfile(io.BytesIO(data)) or not data.startswith(b"PK"):
+        return data.startswith(b"\xd0\xcf\x11\xe0")
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        return bool({"[Content_Types].xml", "content.xml"}.intersection(packed.namelist()))
+
+
+def workbook_rows(data: bytes) -> dict[str, list[Row]]:
+    """Each sheet's rows that hold anything."""
+    try:
+        _check_size(data)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise BacsError(f"It cannot be read as a workbook: {error}. Save it again as xlsx or CSV.") from None
+    return {
+        name: list(tidied((line, [_text(cell) for cell in cells]) for line, cells in enumerate(rows, 1)))
+        for name, rows in sheets.items()
+    }
+
+
+def _check_size(data: bytes) -> None:
+    """A sheet is held as one block, so a single cell in its far corner would take all memory."""
+    if not data.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        if sum(member.file_size for member in packed.infolist()) > MAX_UNPACKED_MEGABYTES * 10**6:
+            raise BacsError(f"Unpacked, it is over the limit of {MAX_UNPACKED_MEGABYTES} MB. Save it as CSV.")
+        for name in (name for name in packed.namelist() if name.startswith("xl/worksheets/")):
+            xml = packed.read(name)
+            wide = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', xml))
+            columns = max((sum((c - 64) * 26**n for n, c in enumerate(own[::-1])) for own in wide), default=1)
+            rows = max(map(int, re.findall(rb'<row[^>]* r="(\d{1,9})"[^>/]*>', xml)), default=1)
+            if rows * columns > MAX_CELLS:
+                raise BacsError(f"A sheet spans over the limit of {MAX_CELLS:,} cells. Save it as CSV.")
+
+
+def text_rows(text: str, delimiter: str) -> Iterator[Row]:
+    # StringIO would take four bytes a character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    if delimiter == " ":
+        reader = csv.reader((" ".join(line.split()) for line in lines), delimiter=" ")
+    else:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error as error:
+        raise BacsError(f"line {reader.line_num}: {error}. Look for a quote that is never closed.") from None
+
+
+def tidied(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows that hold anything, with white space tidied."""
+    return ((line, tidy) for line, cells in rows if any(tidy := [" ".join(cell.split()) for cell in cells]))
+
+
+def sheets_of(path: Path, max_megabytes: int) -> list[tuple[str, list[Row]]]:
+    """Each sheet of a workbook, with its place for messages, or a text file as each delimiter would cut it."""
+    data = read_bytes(path, max_megabytes)
+    try:
+        if is_workbook(data):
+            return [(f"sheet {name!r} ", rows) for name, rows in workbook_rows(data).items()]
+        text = decode(data)
+        return [("", list(tidied(text_rows(text, delimiter)))) for delimiter in DELIMITERS[:-1] if delimiter in text]
+    except BacsError as error:
+        raise BacsError(f"{path}: {error}") from None
+
+
+def _text(cell: object) -> str:
+    """A number is written with an exponent, which no reader can take for a thousands mark."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell:.15e}"
+    return str(cell)

@@ -1,0 +1,61 @@
+"""Who changed what in the plant, why, and what came of it."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from bacs.site.times import DAY
+from bacs.store.opening import Store
+from bacs.store.tables import audit
+
+Action = Literal["write", "fallback", "heartbeat", "override", "release", "stop", "resume", "yield", "reload"]
+Outcome = Literal["confirmed", "rejected", "mismatch", "unknown", "unchanged", "withheld", "refused", "expired", "done"]
+
+SENT: tuple[Outcome, ...] = ("confirmed", "rejected", "mismatch", "unknown")
+
+
+@dataclass(frozen=True)
+class Event:
+    time: datetime
+    who: str
+    action: Action
+    subject: str  # a point, a zone, or the site
+    value: float | None
+    why: str
+    outcome: Outcome = "done"
+    detail: str = ""
+    count: int = 1  # how often it happened in a row
+    id: int | None = None
+
+
+def add(connection: sa.Connection, event: Event) -> Event:
+    """Heartbeats, and writes that are held back again and again, are counted in one entry a day."""
+    if event.action == "heartbeat" or event.outcome not in (*SENT, "done"):
+        query = sa.select(audit).where(audit.c.subject == event.subject, audit.c.time > event.time - DAY)
+        last = connection.execute(query.order_by(audit.c.time.desc(), audit.c.id.desc()).limit(1)).first()
+        same = last and (last.who, last.action, last.outcome) == (event.who, event.action, event.outcome)
+        if last and same and (event.action == "heartbeat" or last.value == event.value):
+            connection.execute(audit.update().where(audit.c.id == last.id), {"count": audit.c.count + 1})
+            return replace(event, id=last.id)
+    row = {key: value for key, value in asdict(event).items() if key != "id"}
+    return replace(event, id=connection.scalar(audit.insert().returning(audit.c.id), row))
+
+
+def conclude(connection: sa.Connection, event: Event) -> None:
+    connection.execute(audit.update().where(audit.c.id == event.id), {"outcome": event.outcome, "detail": event.detail})
+
+
+def sent_since(store: Store, point: str, start: datetime) -> list[datetime]:
+    """When writes that count against the point's wear budget were sent."""
+    own = audit.c.subject == point, audit.c.action == "write", audit.c.outcome.in_(SENT), audit.c.time > start
+    with store.read() as connection:
+        return list(connection.scalars(sa.select(audit.c.time).where(*own).order_by(audit.c.time)))
+
+
+def newest_first(store: Store, offset: int = 0, limit: int | None = None, subject: str | None = None) -> list[Event]:
+    query = sa.select(audit).where(sa.true() if subject is None else audit.c.subject == subject)
+    with store.read() as connection:
+        rows = connection.execute(query.order_by(audit.c.id.desc()).offset(offset).limit(limit))
+        return [Event(**row._asdict()) for row in rows]
