@@ -209,9 +209,10 @@ def _kept(store: Store, archive: Archive, new: Readings) -> int:
     if good.empty or new.point not in store.point_ids:
         return 0
     stored = readings.standing(store, new.point, good.index[0], good.index[-1] + store.site.interval)
-    kept = int(stored.index.isin(good.index).sum())
+    if not (kept := int(stored.index.isin(good.index).sum()) if len(stored) else 0):
+        return 0
     spread = good["value"][good["origin"] == Origin.APPORTIONED]
-    if 0 < kept < len(good) and (stored - spread).abs().max() > 1e-9:
+    if kept < len(good) and (stored - spread).abs().max() > 1e-9:
         raise BacsError(
             f"{archive.name}: A period of {new.point!r} overlaps one that is stored, so part of it would be lost. "
             "Import both in one file, with --replace."

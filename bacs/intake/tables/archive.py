@@ -62,8 +62,8 @@ class Archive:
     @property
     def times(self) -> pd.DatetimeIndex:
         """Every distinct time, in order."""
-        distinct = {id(column.times): column.times for column in self.columns}
-        return _index(np.unique(np.concatenate([np.empty(0, np.int64), *distinct.values()])))
+        shared = {id(column.times): column.times for column in self.columns}
+        return _index(np.sort(pd.unique(np.concatenate([np.empty(0, np.int64), *shared.values()]))))
 
     def feeds(self, site: Site, mapping: Mapping[str, str] | None = None) -> dict[str, Column]:
         """The column that feeds each point: the one that is mapped to it, that its `column` names, or named like it."""

@@ -16,7 +16,6 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 
 _TEXT = np.dtypes.StringDType()
-_MOST_HELD = 1_000_000  # words as Python strings, which take several times the room
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,30 +64,31 @@ class Cells:
             raise BacsError(self.complaint(int(wrong.argmax()), why))
 
 
-class Columns:
-    """Gathers rows, a few thousand at a time."""
+class Gatherer:
+    """One column, a few hundred rows at a time."""
 
-    def __init__(self, width: int) -> None:
-        self._words: list[list[np.ndarray]] = [[] for _ in range(width)]
-        self._codes: list[list[Integers]] = [[] for _ in range(width)]
-        self._held: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
-        self._lines: list[Integers] = []
+    def __init__(self, repeats: bool) -> None:
+        """Measured numbers seldom repeat, and looking for those that do costs more than it saves."""
+        self._repeats = repeats
+        self._words: list[np.ndarray] = []
+        self._codes: list[Integers] = []
+        self.held: dict[str, int] = defaultdict(count().__next__)
 
-    def add(self, lines: Sequence[int], rows: Sequence[Sequence[str]]) -> None:
-        self._lines.append(np.array(lines, np.int32))
-        for codes, held, cells in zip(self._codes, self._held, zip(*rows, strict=True), strict=True):
-            codes.append(np.fromiter(map(held.__getitem__, cells), np.int32, len(cells)))
-        if sum(map(len, self._held)) > _MOST_HELD:
-            self._pack()
+    def add(self, cells: Sequence[str]) -> None:
+        if self._repeats:
+            self._codes.append(np.fromiter(map(self.held.__getitem__, cells), np.int32, len(cells)))
+        else:
+            self._words.append(np.array(cells, _TEXT))
 
-    def finish(self) -> list[Cells]:
-        self._pack()
-        lines = np.concatenate(self._lines)
-        return [
-            Cells(np.concatenate(self._words.pop(0)), np.concatenate(self._codes.pop(0)), lines) for _ in self._held
-        ]
+    def pack(self) -> None:
+        """Python's strings take several times the room."""
+        if self._repeats:
+            self._words.append(np.array(list(self.held), _TEXT))
+            self.held = defaultdict(count(sum(map(len, self._words))).__next__)
 
-    def _pack(self) -> None:
-        for at, words in enumerate(self._words):
-            words.append(np.strings.strip(np.array(list(self._held[at]), _TEXT)))
-            self._held[at] = defaultdict(count(sum(map(len, words))).__next__)
+    def finish(self, lines: Integers) -> Cells:
+        self.pack()
+        words = np.strings.strip(np.concatenate(self._words))
+        codes = np.concatenate(self._codes) if self._repeats else np.arange(len(words), dtype=np.int32)
+        self._words, self._codes = [], []
+        return Cells(words, codes, lines)

@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import islice
+from itertools import dropwhile, islice
 
 import numpy as np
 
 from bacs.errors import BacsError
-from bacs.intake.tables.cells import Cells, Columns
+from bacs.intake.tables.cells import Cells, Gatherer
 from bacs.intake.tables.headings import Heading, read_headings, zone_of
 from bacs.intake.tables.stamps import read_clock, read_stamp
 from bacs.site.sheets import DELIMITERS, Row, text_rows, tidied
 
 MAX_COLUMNS, MAX_CELLS = 20_000, 50_000_000
 _SAMPLE = 1500  # rows that show the layout
-_CHUNK = 100_000  # cells
+_CHUNK = 250  # rows: so few that the garbage collector never has to walk them
+_MOST_HELD = 1_000_000  # distinct words
 _LABEL = re.compile(r"(?i).*:|.*\b(start|end|from|to|first|last|printed|created|generated|exported|date|time)\b.*")
 
 
@@ -121,35 +122,42 @@ def _grid(
         raise BacsError(f"line {first_line}: {error}") from None
     if len(headings) > MAX_COLUMNS:
         raise BacsError(f"It has over the limit of {MAX_COLUMNS:,} columns. Import it in parts.")
-    body = (row for row in rows if row[0] >= first_line)
-    columns, misfits = _body(body, len(headings), shape.width, progress)
+    body = dropwhile(lambda row: row[0] < first_line, rows)
+    columns, misfits = _body(body, [*first_cells, *[""] * len(headings)][: len(headings)], shape.width, progress)
     if len(columns) <= shape.time_at:
         raise BacsError(f"line {first_line}: The header ends before the column of times. Name every column.")
     columns, skipped = _dated_rows(_with_dates_filled(columns, shape.time_at), shape, above)
-    if wrong := np.intersect1d(list(misfits), columns[0].lines).tolist():
+    if wrong := columns[0].lines[np.isin(columns[0].lines, list(misfits))][:1].tolist():
         raise BacsError(
-            f"line {int(wrong[0])}: The row has {misfits[wrong[0]]} cells under {len(headings)} headings. "
+            f"line {wrong[0]}: The row has {misfits[wrong[0]]} cells under {len(headings)} headings. "
             "Look for a cut-off row, an unnamed column, or a delimiter inside a number."
         )
     return Grid(headings, columns, shape.time_at, zone_of(headings[shape.time_at], above), delimiter, skipped)
 
 
 def _body(
-    rows: Iterator[Row], width: int, usual: int, progress: Callable[[int], None]
+    rows: Iterator[Row], first: list[str], usual: int, progress: Callable[[int], None]
 ) -> tuple[list[Cells], dict[int, int]]:
     """The columns, and the number of cells in each line that has too few or too many."""
-    columns, misfits, cells_read = Columns(width), {}, 0
-    while chunk := list(islice(rows, max(_CHUNK // width, 200))):
-        if (cells_read := cells_read + width * len(chunk)) > MAX_CELLS:
+    columns, width = [Gatherer(repeats=not re.fullmatch(r"-?\d+[.,]\d+", cell)) for cell in first], len(first)
+    lines, misfits = [], {}
+    while chunk := list(islice(rows, _CHUNK)):
+        numbers, cells = zip(*chunk, strict=True)
+        lines.append(np.array(numbers, np.int32))
+        if len(lines) * _CHUNK * width > MAX_CELLS:
             raise BacsError(f"It has over the limit of {MAX_CELLS:,} cells. Import it in parts.")
-        for line, cells in chunk:
-            if (count := len(cells)) != width:
-                if not min(width, usual) <= count <= max(width, usual) or "".join(cells[width:]).strip():
-                    misfits[line] = count
-                cells[width:] = [""] * (width - count)
-        columns.add(*zip(*chunk, strict=True))
-        progress(chunk[-1][0])
-    return columns.finish(), misfits
+        for line, row in chunk if {*map(len, cells)} != {width} else ():
+            if not min(width, usual) <= len(row) <= max(width, usual) or "".join(row[width:]).strip():
+                misfits[line] = len(row)
+            row[width:] = [""] * (width - len(row))
+        for column, own in zip(columns, zip(*cells, strict=True), strict=True):
+            column.add(own)
+        if sum(len(column.held) for column in columns) > _MOST_HELD:
+            for column in columns:
+                column.pack()
+        progress(numbers[-1])
+    every = np.concatenate(lines)
+    return [column.finish(every) for column in columns], misfits
 
 
 def _with_dates_filled(columns: list[Cells], time_at: int) -> list[Cells]:

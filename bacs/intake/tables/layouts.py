@@ -117,8 +117,9 @@ class _Reader:
             marks_ends = bool(ENDING.intersection(word for n in timing.spent for word in grid.headings[n].words))
             for rows in self._series:
                 pick = rows if self._keys.varying else slice(None)
+                own_times = times[rows] if self._keys.varying else times
                 values, complaint = numbers.values[pick], numbers.complaint(cells, heading.text, rows)
-                column = self._named(heading, rows, numbers.unit, times[pick], values, cells.lines[pick])
+                column = self._named(heading, rows, numbers.unit, own_times, values, cells.lines[pick])
                 held = int(np.isfinite(values).sum() + numbers.unclear[pick].sum())
                 if held or complaint or not self._keys.varying:
                     yield replace(

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -77,26 +78,44 @@ def is_numeric(words: Iterable[str]) -> bool:
 
 
 def read_numbers(cells: Cells, mark: DecimalMark | None) -> Numbers:
-    words, sign = cells.words, "," if mark == "comma" else "."
     unit = next(filter(None, (_parts(word)[1] for word in cells.sample(50))), None)
-    # Plain numbers are read all at once, and the rest one at a time.
-    digits = np.strings.replace(np.strings.lstrip(words, "-"), sign, "", 1) if mark else words
-    plain = np.strings.isdecimal(digits) & ~np.strings.startswith(words, "--")
-    values, flags = np.full(len(words), np.nan), np.zeros((3, len(words)), bool)
-    values[plain] = (np.strings.replace(words[plain], ",", ".") if mark == "comma" else words[plain]).astype(float)
+    values, plain = _plain(cells.words, mark)
+    flags = np.zeros((3, len(values)), bool)
     for at in np.flatnonzero(~plain).tolist():
-        word, own_unit = _parts(words[at])
-        own_mark: DecimalMark = "point" if _OF_A_WORKBOOK.fullmatch(word) else mark or "point"
-        if word in _WORDS:
-            values[at], flags[2, at] = _WORDS[word], word in _STATES
-        elif mark is None and _UNCLEAR.fullmatch(word):
-            flags[1, at] = True
-        elif _FORMS[own_mark].fullmatch(word) and own_unit in (None, unit):
-            values[at] = float(word.translate(_PLAIN[own_mark]))
-        else:
-            flags[0, at] = True
-    unread, unclear, is_state = flags[:, cells.codes]
+        values[at], flag = _read(cells.words[at], mark, unit)
+        if flag is not None:
+            flags[flag, at] = True
+    unread, unclear, is_state = flags[:, cells.codes] if flags.any() else np.zeros((3, len(cells)), bool)
     return Numbers(values[cells.codes], unread, unclear, is_state, unit)
+
+
+def _plain(words: np.ndarray, mark: DecimalMark | None) -> tuple[Floats, Mask]:
+    """The numbers that can be read all at once, and which they are."""
+    values, plain = np.full(len(words), np.nan), words != ""
+    if mark == "point" and (np.strings.find(words, "_") < 0).all():
+        with suppress(ValueError):
+            values[plain] = (words if plain.all() else words[plain]).astype(float)
+            return values, np.ones(len(words), bool)
+    digits = (
+        np.strings.replace(np.strings.lstrip(words, "-"), "," if mark == "comma" else ".", "", 1) if mark else words
+    )
+    found = np.strings.isdecimal(digits) & ~np.strings.startswith(words, "--")
+    values[found] = (np.strings.replace(words[found], ",", ".") if mark == "comma" else words[found]).astype(float)
+    return values, found | ~plain
+
+
+@lru_cache(10_000)
+def _read(text: str, mark: DecimalMark | None, unit: str | None) -> tuple[float, int | None]:
+    """The value, and which flag it raises: unread, unclear or state."""
+    word, own_unit = _parts(text)
+    own_mark: DecimalMark = "point" if _OF_A_WORKBOOK.fullmatch(word) else mark or "point"
+    if word in _WORDS:
+        return _WORDS[word], 2 if word in _STATES else None
+    if mark is None and _UNCLEAR.fullmatch(word):
+        return np.nan, 1
+    if _FORMS[own_mark].fullmatch(word) and own_unit in (None, unit):
+        return float(word.translate(_PLAIN[own_mark])), None
+    return np.nan, 0
 
 
 def _parts(word: str) -> tuple[str, str | None]:
