@@ -49,7 +49,7 @@ def holds_totals(column: Column, values: "pd.Series[float]") -> bool | None:
 def stamps_end(column: Column, values: "pd.Series[float]", zone: tzinfo) -> bool | None:
     """Days of half hours that run from 00:30 to 00:00 are stamped at their ends. None for bills that do not show it."""
     if column.marks_ends or column.ends is not None:
-        return column.ends is None
+        return column.marks_ends
     step, local = spacing(values, DAY), pd.DatetimeIndex(values.index).tz_convert(zone)
     if step >= 27 * DAY:
         return False if local.is_month_start.all() else True if local.is_month_end.all() else None

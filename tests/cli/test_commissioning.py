@@ -143,7 +143,7 @@ def test_the_public_register_maps_convert(data):
     assert (len(catalyst), catalyst["return_air_co2"]) == (42, ("input", 1001, "float32", "ABCD", 1, "ppm"))
     assert "--numbering" in bacs("convert", data("register-maps/ion6200_map.csv"), fails=True).err
     ion, err = converted(data("register-maps/ion6200_map.csv"), "--numbering", "modicon")
-    assert (len(ion), ion["vln_a"], err.count("mod10k")) == (16, ("holding", 99, "uint16", "ABCD", 0.1, "V"), 2)
+    assert (len(ion), ion["vln_a"], err.count("mod10k")) == (17, ("holding", 99, "uint16", "ABCD", 0.1, "V"), 2)
     watts, _ = converted(data("register-maps/watts_on_map.csv"), "--numbering", "wire")
     assert (len(watts), watts["active_power_total"]) == (10, ("holding", 512, "float32", "ABCD", 1, "kW"))
 

@@ -114,7 +114,9 @@ class _Reader:
             if self._keys.varying and (why := spare or "it holds text" * bool(is_text)):
                 yield Column(heading.text, heading.label, None, times, numbers.values, cells.lines, spare=why)
                 continue
-            marks_ends = bool(ENDING.intersection(word for n in timing.spent for word in grid.headings[n].words))
+            marks_ends = ends is None and bool(
+                ENDING.intersection(word for n in timing.spent for word in grid.headings[n].words)
+            )
             for rows in self._series:
                 pick = rows if self._keys.varying else slice(None)
                 own_times = times[rows] if self._keys.varying else times
