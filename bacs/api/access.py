@@ -1,6 +1,5 @@
 """Who is calling, and what they may do."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
@@ -12,8 +11,6 @@ from bacs.site.roles import Role
 from bacs.site.times import parse_time, slot_of
 from bacs.store import tokens
 from bacs.store.opening import Store
-
-Clock = Callable[[], datetime]
 
 _BEARER = HTTPBearer(auto_error=False, description="Make one with `bacs token create NAME --role ROLE`.")
 

@@ -7,9 +7,9 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from bacs.api import envelope, faults, forecasts, imports, models, points, problems, site, tokens, versions, zones
-from bacs.api.access import Clock
 from bacs.api.bodies import BodyLimit
 from bacs.service.reloading import Current
+from bacs.site.times import Clock
 
 PREFIX = "/api/v1"
 

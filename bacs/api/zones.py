@@ -1,41 +1,141 @@
-"""Zones and their setpoints."""
+"""Zones: their setpoints and plans, and operators' orders."""
+
+from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from bacs.api.access import AsViewer
+from bacs.api.access import AsJob, AsOperator, AsViewer, Call
+from bacs.api.bodies import Body, Number
 from bacs.api.paging import At, Numbered, Page, Timed
-from bacs.control import setpoints
-from bacs.control.setpoints import Setpoint
+from bacs.control import orders, setpoints
+from bacs.control.orders import Order, Override
+from bacs.control.records import JOURNAL, Plan, Setpoint
+from bacs.control.supervisor import Status, status_of
+from bacs.control.thermal import identification
+from bacs.control.thermal.identification import ThermalModel
+from bacs.errors import BacsError, NotReadyError
+from bacs.site.times import parse_duration, parse_time
+from bacs.store import jobs
+from bacs.store.jobs import Job
 
 router = APIRouter(tags=["zones"])
+
+Why = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f]*$", description="For the audit")]
 
 
 class ZoneReply(BaseModel):
     name: str
     setpoint: Setpoint
+    control: Status
+    override: Override | None
+
+
+class Reason(Body):
+    why: Why = ""
+
+
+class NewOverride(Reason):
+    """Air setpoints in the zone's unit, and one of `until` and `duration`."""
+
+    heating: Number | None = None
+    cooling: Number | None = None
+    humidity: Number | None = None
+    until: str | None = Field(None, description="ISO 8601")
+    duration: str | None = Field(None, examples=["2h"])
+
+
+class ControlReply(BaseModel):
+    stopped: Order | None
+
+
+def describe(call: Call, name: str) -> ZoneReply:
+    store = call.store
+    setpoint = setpoints.setpoint(store, name, call.slot(), call.now)
+    override = orders.override(store, name, call.now)
+    return ZoneReply(name=name, setpoint=setpoint, control=status_of(store, name), override=override)
+
+
+def _order(call: Call, body: Reason | None) -> Order:
+    return Order(time=call.now, who=call.caller, why=body.why if body else "")
 
 
 @router.get("/zones")
 def list_zones(call: AsViewer, pages: Numbered) -> Page[ZoneReply]:
-    """Every zone, with its present setpoints."""
-    return pages.of(
-        call.store.site.zones,
-        lambda name: ZoneReply(name=name, setpoint=setpoints.work_out(call.store, name, call.slot())),
-    )
+    """Every zone, with its present setpoints and the state of its control."""
+    return pages.of(call.store.site.zones, lambda name: describe(call, name))
+
+
+@router.get("/zones/{name}")
+def get_zone(call: AsViewer, name: str) -> ZoneReply:
+    return describe(call, name)
 
 
 @router.get("/zones/{name}/setpoint")
 def get_setpoint(call: AsViewer, name: str, at: At = None) -> Setpoint:
     """The band, the operative setpoints inside it, and the air setpoints that achieve them."""
-    call.store.site.zone(name)
-    slot = call.slot(at)
-    # The present is worked out anew, because the site file or the data may have changed since the slot began.
-    return (setpoints.setpoint if slot < call.slot() else setpoints.work_out)(call.store, name, slot)
+    return setpoints.setpoint(call.store, name, call.slot(at), call.now)
 
 
 @router.get("/zones/{name}/setpoints")
 def list_setpoints(call: AsViewer, name: str, pages: Timed) -> Page[Setpoint]:
     """The setpoints that the service stored."""
     call.store.site.zone(name)
-    return pages.of_journal(setpoints.JOURNAL, call.store, name)
+    return pages.of_journal(JOURNAL, call.store, name)
+
+
+@router.get("/zones/{name}/plan")
+def get_plan(call: AsViewer, name: str) -> Plan:
+    """Setpoints, band, predicted temperature and cost from this slot on."""
+    return setpoints.plan(call.store, name, call.slot())
+
+
+@router.get("/zones/{name}/model")
+def get_thermal_model(call: AsViewer, name: str) -> ThermalModel:
+    """What is known of the zone's dynamics, or why its history cannot tell."""
+    call.store.site.zone(name)
+    if model := identification.current(call.store, name):
+        return model
+    raise NotReadyError(f"Zone {name!r} has no thermal model yet. Give it a `plant` table, and identify it.")
+
+
+@router.post("/zones/{name}/identify", status_code=202)
+def identify(call: AsJob, name: str) -> Job:
+    identification.plant_of(call.store.site, name)
+    return jobs.enqueue(call.store, "identify", name, call.caller, call.now)
+
+
+@router.put("/zones/{name}/override")
+def put_override(call: AsOperator, name: str, body: NewOverride) -> Override:
+    """Hold the setpoints until a time. It outlasts a restart."""
+    present = setpoints.setpoint(call.store, name, call.slot(), call.now)
+    if bool(body.until) == bool(body.duration):
+        raise BacsError("An override expires. Give one of `until` and `duration`.")
+    until = parse_time(body.until, call.store.site.timezone) if body.until else call.now + parse_duration(body.duration)
+    wanted = body.model_dump(include={"heating", "cooling", "humidity"}, exclude_none=True)
+    return orders.set_override(call.store, present, _order(call, body), until, wanted)
+
+
+@router.delete("/zones/{name}/override", status_code=204)
+def delete_override(call: AsOperator, name: str) -> None:
+    call.store.site.zone(name)
+    orders.end_override(call.store, name, _order(call, None))
+
+
+@router.get("/control")
+def get_control(call: AsViewer) -> ControlReply:
+    return ControlReply(stopped=orders.stopped(call.store))
+
+
+@router.post("/control/stop")
+def stop(call: AsOperator, body: Reason | None = None) -> ControlReply:
+    """Return every zone to its fallback, until `resume`. It outlasts a restart."""
+    orders.stop(call.store, _order(call, body))
+    return get_control(call)
+
+
+@router.post("/control/resume")
+def resume(call: AsOperator, body: Reason | None = None) -> ControlReply:
+    """End a stop, and take back the zones that have yielded."""
+    orders.resume(call.store, _order(call, body))
+    return get_control(call)

@@ -1,20 +1,38 @@
 """Simulators."""
 
+import json
+from collections.abc import Callable
+from dataclasses import asdict, astuple
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from bacs.cli.importing import DateOrderOption, DecimalOption, FileArgument, TimezoneOption
 from bacs.cli.serve import DEFAULT_PORT, LOOPBACK
-from bacs.cli.terminal import FromOption, SiteOption, ToOption, progress_bar, say, site_at, until_stopped, wait
-from bacs.errors import BacsError, listing
+from bacs.cli.terminal import (
+    FromOption,
+    JsonOption,
+    SiteOption,
+    ToOption,
+    cores,
+    print_table,
+    progress_bar,
+    say,
+    site_at,
+    until_stopped,
+    wait,
+)
+from bacs.errors import BacsError, listing, suggestion
 from bacs.site.times import format_time, parse_range, parse_timezone, slot_of
 
 if TYPE_CHECKING:
     from bacs.site.schema import Site
+    from bacs_simulators.buildings import Building
     from bacs_simulators.replay import Replay
+    from bacs_simulators.trial.case import Tariff
 
 app = typer.Typer(no_args_is_help=True, help="Stand in for a building.")
 
@@ -81,6 +99,55 @@ def replay(
             wait()
 
 
+@app.command()
+def compare(
+    building: Annotated[
+        list[str] | None, typer.Option(help="houseboat, office or gallery. The default is all.")
+    ] = None,
+    season: Annotated[list[str] | None, typer.Option(help="winter, spring or summer. The default is all.")] = None,
+    tariff: Annotated[Literal["time-of-use", "flat", "both"], typer.Option()] = "both",
+    plant: Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="A building of your own.")] = None,
+    weather: Annotated[Path | None, typer.Option(help="An EPW file, in place of seeded weather.")] = None,
+    days: Annotated[int, typer.Option(min=1, max=56, help="Of each season.")] = 14,
+    seed: Annotated[int, typer.Option(min=0, help="Of the weather, the people and the noise.")] = 1,
+    plots: Annotated[Path | None, typer.Option(help="Write the runs' plots to this HTML file.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the service against simulated buildings, beside a constant setpoint, a tuned schedule and an oracle."""
+    from bacs.nets.spread import Workers
+    from bacs_simulators.buildings import BUILDINGS, plugged_in
+    from bacs_simulators.trial import comparison
+    from bacs_simulators.trial.case import SEASONS, Case
+
+    for chosen, known in ((building, BUILDINGS), (season, SEASONS)):
+        if wrong := [name for name in chosen or () if name not in known]:
+            raise BacsError(f"There is no {wrong[0]!r} to simulate. {suggestion(wrong[0], known)}")
+    makers: dict[str, Callable[[], Building]] = {
+        name: BUILDINGS[name] for name in building or (() if plant else BUILDINGS)
+    }
+    if plant:
+        plugged_in(plant)
+        makers[plant] = partial(plugged_in, plant)
+    cases = [Case(name, make, own, days, seed, weather) for name, make in makers.items() for own in season or SEASONS]
+    tariffs: list[Tariff] = ["time-of-use", "flat"] if tariff == "both" else [tariff]
+    if plots:
+        plots.touch()  # a wrong path is better found now
+    with progress_bar(f"Simulating {len(cases) * len(tariffs)} cases") as progress:
+        outcomes = Workers(cores(), progress).run(partial(comparison.compare, c, own) for c in cases for own in tariffs)
+    scores = [score for outcome in outcomes for score in outcome.scores]
+    if as_json:
+        print(json.dumps([asdict(score) for score in scores]))
+    else:
+        rows = [
+            ["" if x is None else f"{x:.4g}" if isinstance(x, float) else str(x) for x in astuple(s)] for s in scores
+        ]
+        print_table(list(asdict(scores[0])), rows)
+    for (name, own), (planner, oracle) in comparison.shares(scores).items():
+        say(f"Simulated {name}, {own}: the planner saves {planner:.1%} on the schedule, the oracle {oracle:.1%}.")
+    if plots:
+        comparison.write_plots(plots, outcomes)
+
+
 def _run_in_step(source: "Replay", site: "Site", start: datetime, end: datetime, port: int) -> None:
     from bacs.api.app import create_app
     from bacs.api.server import address_of, listen, serving
@@ -91,7 +158,7 @@ def _run_in_step(source: "Replay", site: "Site", start: datetime, end: datetime,
     clock = VirtualClock(start := slot_of(start, site.interval))
     with (
         open_store(site) as store,
-        open_service(store) as service,
+        open_service(store, clock) as service,
         listen(LOOPBACK, port) as listener,
         modbus_servers(site, lambda: source.at(clock.now)),
         serving(create_app(service.current, clock), listener),

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from bacs.nets.network import Array
 from bacs.physics.bands import Band
 
 
@@ -17,16 +20,18 @@ class Policy:
     deadband: float  # K between heating and cooling, at least
     ramp: float  # K/h
 
-    def resting(self, band: Band) -> Pair:
+    def resting(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Heat to just above the lower limit, and cool to just below the upper."""
-        margin = max(min(self.margin, (band.high - band.low - self.deadband) / 2), 0)
-        return Pair(band.low + margin, band.high - margin)
+        margin = np.clip((high - low - self.deadband) / 2, 0, self.margin)
+        return low + margin, high - margin
 
-    def goal(self, band: Band, coming: Band, hours_until: float) -> Pair:
-        """Start early enough to be inside the coming band when it takes effect."""
-        now, then = self.resting(band), self.resting(coming)
-        slack = self.ramp * hours_until
-        return Pair(max(now.heating, then.heating - slack), min(now.cooling, then.cooling + slack))
+    def early(self, heating: Array, cooling: Array, hours: float) -> tuple[Array, Array]:
+        """Setpoints, a step of `hours` apart, that set out in time to reach each later one."""
+        slack = self.ramp * hours * np.arange(len(heating))
+        return (
+            np.maximum.accumulate((heating - slack)[::-1])[::-1] + slack,
+            np.minimum.accumulate((cooling + slack)[::-1])[::-1] - slack,
+        )
 
     def toward(self, last: float, goal: float, hours: float) -> float:
         return clamp(goal, last - self.ramp * hours, last + self.ramp * hours)

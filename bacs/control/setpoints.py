@@ -1,55 +1,33 @@
-"""A zone's setpoints for one slot, with the reason for them."""
+"""A zone's setpoints for one slot: by its plan if it has one, and else by its band."""
 
+import logging
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
-from typing import Literal
+from datetime import datetime, timedelta
 
-from pydantic import BaseModel, Field
+import numpy as np
+import pandas as pd
 
+from bacs.control import orders, reasons
+from bacs.control.hazards import hazard_of
+from bacs.control.limits import Limits, limits_of
+from bacs.control.planning import Course, LostTrackError, course_of
 from bacs.control.ramps import Pair, Policy, clamp
-from bacs.control.temperature import Indoors, daily_means, indoors
-from bacs.physics.bands import SUMMER, WINTER, Band, Comfort, running_mean
+from bacs.control.records import JOURNAL, PLANS, Aim, Level, Moisture, Plan, Range, Setpoint, Shortfall, Temperature
+from bacs.control.reporting import plan_of
+from bacs.control.temperature import Indoors, indoors
+from bacs.control.thermal import identification
+from bacs.errors import NotReadyError
+from bacs.nets.network import Array
+from bacs.physics.bands import Band
 from bacs.site.times import DAY, HOUR
-from bacs.site.units import CELSIUS, conversion
-from bacs.site.zones import Source, Zone
-from bacs.store.journals import Journal, SlotRecord
+from bacs.site.units import CELSIUS, Conversion, conversion
+from bacs.site.zones import Zone
 from bacs.store.opening import Store
 
+logger = logging.getLogger(__name__)
 
-class Limits(BaseModel, frozen=True):
-    low: float
-    high: float
-
-
-class Level(BaseModel, frozen=True):
-    operative: float
-    air: float = Field(description="The air setpoint that achieves it")
-
-
-class Temperature(BaseModel, frozen=True):
-    air: float | None
-    operative: float | None
-    source: Source = Field(description="Where `operative` comes from")
-    filled: list[str] = Field(description="The estimator's inputs that were filled")
-    outside_range: list[str] = Field(description="The estimator's inputs that lie outside its training range")
-
-
-class Setpoint(SlotRecord, frozen=True):
-    zone: str
-    unit: str
-    mode: Literal["advise"]
-    band: Limits
-    operative: float = Field(description="The present target: the room's temperature, held between the two setpoints")
-    heating: Level
-    cooling: Level
-    offset: float = Field(description="Operative minus air temperature, smoothed and bounded")
-    assumed: bool = Field(description="True when operative temperature is not known, and is taken to be the air's")
-    temperature: Temperature
-    running_mean: float | None = Field(description="Running mean outdoor temperature")
-    reason: str
-
-
-JOURNAL = Journal("setpoints", Setpoint)
+_MEMORY = 12.0  # hours at a limit, over which the plan's shortfall is averaged
+_NEAR = 0.3  # K
 
 
 @dataclass(frozen=True)
@@ -61,107 +39,163 @@ class _Levels:
     offset: float
 
 
-def setpoint(store: Store, name: str, slot: datetime) -> Setpoint:
+@dataclass(frozen=True)
+class _Attempt:
+    course: Course | None = None
+    shortfalls: tuple[Shortfall, Shortfall] = (Shortfall(), Shortfall())
+    why_not: str = ""
+    hazard: str | None = None
+
+
+def setpoint(store: Store, name: str, slot: datetime, now: datetime) -> Setpoint:
     """What the service recorded for a slot, or else what follows from the store and the site file now."""
-    recorded = JOURNAL.between(store, name, slot, slot + store.site.interval)
-    return recorded[0] if recorded else work_out(store, name, slot)
+    is_present = slot <= now < slot + store.site.interval
+    # The present is worked out anew, because data may have come in since the slot began. A plan stands for its slot.
+    stands = not is_present or store.site.zone(name).plant or store.site.zones[name].control
+    recorded = JOURNAL.between(store, name, slot, slot + store.site.interval) if stands else None
+    found = recorded[0] if recorded else work_out(store, name, slot)[0]
+    return orders.overridden(found, orders.override(store, name, now)) if is_present else found
 
 
-def work_out(store: Store, name: str, slot: datetime) -> Setpoint:
-    site = store.site
-    zone = site.zone(name)
+def plan(store: Store, name: str, slot: datetime) -> Plan:
+    """The plan that was made for this slot."""
+    identification.plant_of(store.site, name)
+    if (stored := PLANS.get(store, name)) and stored.time == slot:
+        return stored
+    found, made = work_out(store, name, slot)
+    if made is None:
+        raise NotReadyError(found.reason)
+    return made
+
+
+def record(store: Store, name: str, slot: datetime) -> None:
+    found, plan = work_out(store, name, slot)
+    with store.write() as connection:
+        JOURNAL.write(connection, name, [found], anew=True)
+        if store.site.zones[name].plant:
+            PLANS.put(connection, name, plan)
+
+
+def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | None]:
+    site, zone = store.site, store.site.zone(name)
     unit = str(site.points[zone.air_temperature].unit)
     to_celsius, from_celsius = conversion(unit, CELSIUS), conversion(CELSIUS, unit)
     policy = Policy(*(zone.kelvins(key, to_celsius) for key in ("margin", "deadband", "ramp")))
-    comfort = zone.band.comfort(to_celsius)
+    room, before = indoors(store, zone, slot), JOURNAL.last(store, name, slot - DAY, slot)
+    steps = (zone.plant.horizon if zone.plant else DAY) // site.interval
+    limits = limits_of(store, zone, pd.date_range(slot, periods=steps + 1, freq=site.interval), room)
+    attempt = _attempt(store, name, limits, policy, room, before)
+    course, resting = attempt.course, policy.resting(limits.coolest, limits.warmest)
+    goals = course.setpoints if course else policy.early(*resting, site.interval / HOUR)
 
-    days = daily_means(store, zone.outdoor_temperature, slot) if zone.outdoor_temperature else []
-    outdoors = running_mean(days[1:])
-    band = comfort.band(outdoors)
-    midnight = datetime.combine(slot.astimezone(site.timezone).date() + timedelta(1), time(), site.timezone)
-    goal = policy.goal(band, comfort.band(running_mean(days)), (midnight - slot) / HOUR)
-
-    room = indoors(store, zone, slot)
-    bound = zone.kelvins("max_offset", to_celsius)
-    wanted = _Levels(
-        goal, sum(goal) / 2 if room.operative is None else room.operative, clamp(room.offset or 0, -bound, bound)
-    )
-    last, hours = _last_levels(store, name, slot) or (wanted, 0)
-    pair = policy.step(last.pair, goal, hours, band)
-    target = clamp(policy.toward(last.target, wanted.target, hours), *pair)
+    bound, goal = zone.kelvins("max_offset", to_celsius), Pair(float(goals[0][0]), float(goals[1][0]))
+    aimed = float(course.operative[0]) if course else sum(goal) / 2 if room.operative is None else room.operative
+    wanted = _Levels(goal, aimed, clamp(room.offset or 0, -bound, bound))
+    last, hours = (_levels_of(before), (slot - before.time) / HOUR) if before else (wanted, 0)
+    pair = policy.step(last.pair, goal, hours, limits.band)
     offset = clamp(policy.toward(last.offset, wanted.offset, hours), -bound, bound)
+    air = _air(course, pair, policy, bound) if course else Pair(pair.heating - offset, pair.cooling - offset)
+    plan = plan_of(site, name, course, limits, _ramped(policy, pair, goals, limits, course.hours)) if course else None
 
     def shown(celsius: float) -> float:
         return round(from_celsius(celsius), 3)
 
-    ramping = any(abs(now - rest) > 0.005 for now, rest in zip(pair, policy.resting(band), strict=True))
-    return Setpoint(
+    is_ramping = abs(pair.heating - resting[0][0]) > 0.005 or abs(pair.cooling - resting[1][0]) > 0.005
+    level = "Ramping to where the band is going." if is_ramping else reasons.for_level(room, pair, limits)
+    why = [plan.reason] if plan else [reasons.for_band(zone, limits), level, attempt.why_not]
+    why += [reasons.for_humidity(limits, pair), reasons.for_air(zone, room) if not plan or room.offset is None else ""]
+    humidity = limits.humidity
+    found = Setpoint(
         time=slot,
         zone=name,
         unit=unit,
         mode=zone.mode,
-        band=Limits(low=shown(band.low), high=shown(band.high)),
-        operative=shown(target),
-        heating=Level(operative=shown(pair.heating), air=shown(pair.heating - offset)),
-        cooling=Level(operative=shown(pair.cooling), air=shown(pair.cooling - offset)),
+        basis="plan" if plan else "band",
+        band=Range(low=shown(limits.band.low), high=shown(limits.band.high)),
+        operative=shown(clamp(policy.toward(last.target, wanted.target, hours), *pair)),
+        heating=Level(operative=shown(pair.heating), air=shown(air.heating)),
+        cooling=Level(operative=shown(pair.cooling), air=shown(air.cooling)),
+        humidity=humidity
+        and Moisture(value=humidity.value, band=Range(**humidity.band._asdict()), setpoint=round(humidity.setpoint, 1)),
         offset=round(offset * from_celsius.factor, 3),
         assumed=room.offset is None,
-        temperature=Temperature(
-            air=None if room.air is None else shown(room.air),
-            operative=None if room.operative is None else shown(room.operative),
-            source=room.source,
-            filled=room.estimate.filled if room.estimate else [],
-            outside_range=room.estimate.outside_range if room.estimate else [],
-        ),
-        running_mean=None if outdoors is None else shown(outdoors),
-        reason=" ".join(
-            [
-                _why_band(zone, comfort, outdoors),
-                "Ramping to where the band is going." if ramping else _why_level(room, pair, band),
-                _why_air(zone, room),
-            ]
-        ),
+        temperature=_temperature(room, from_celsius),
+        running_mean=None if limits.running_mean is None else shown(limits.running_mean),
+        aim=course and _aim(course, pair, attempt.shortfalls, from_celsius),
+        hazard=(hazard_of(store, zone, slot) or attempt.hazard) if zone.control else None,
+        reason=" ".join(filter(None, why)),
     )
+    return found, plan
 
 
-def _last_levels(store: Store, name: str, slot: datetime) -> tuple[_Levels, float] | None:
-    """Where the ramps stood, and how many hours ago."""
-    last = JOURNAL.last(store, name, slot - DAY, slot)
-    if last is None:
-        return None
-    to_celsius = conversion(last.unit, CELSIUS)
-    pair = Pair(to_celsius(last.heating.operative), to_celsius(last.cooling.operative))
-    return _Levels(pair, to_celsius(last.operative), last.offset * to_celsius.factor), (slot - last.time) / HOUR
+def _attempt(
+    store: Store, name: str, limits: Limits, policy: Policy, room: Indoors, before: Setpoint | None
+) -> _Attempt:
+    zone: Zone = store.site.zones[name]
+    if not zone.plant:
+        return _Attempt()
+    if not (model := identification.current(store, name)) or not model.dynamics:
+        return _Attempt(why_not="There is no plan, because its history has not yet given a thermal model.")
+    shortfalls = _shortfalls(before, room, limits.slots[0], store.site.interval)
+    try:
+        margins = shortfalls[0].margin, shortfalls[1].margin
+        return _Attempt(course_of(store, zone, model, limits, policy, margins), shortfalls)
+    except NotReadyError as error:
+        hazard = f"It cannot be planned: {error}." if isinstance(error, LostTrackError) else None
+        return _Attempt(why_not=f"There is no plan, because {error}.", hazard=hazard)
+    except (ArithmeticError, np.linalg.LinAlgError, ValueError) as error:
+        logger.error("Planning %s failed: %s", name, error)
+        return _Attempt(why_not="There is no plan, because the solver failed.")
 
 
-def _why_band(zone: Zone, comfort: Comfort, outdoors: float | None) -> str:
-    name = f"{zone.band.base} band" if zone.band.base else "zone's own band"
-    if comfort.heating == comfort.cooling and not comfort.adaptive:
-        return f"Following the {name}."
-    if outdoors is None:
-        return f"Following the {name} at its widest, because no day of outdoor temperature shows the season."
-    if comfort.adaptive and outdoors > comfort.adaptive.hottest:
-        return f"Following the {name}, held at its upper end: it is hotter outdoors than the standard covers."
-    season = "in the heating season" if outdoors <= WINTER else "in summer" if outdoors >= SUMMER else "between seasons"
-    return f"Following the {name} {season}."
+def _shortfalls(
+    before: Setpoint | None, room: Indoors, slot: datetime, interval: timedelta
+) -> tuple[Shortfall, Shortfall]:
+    """Each margin follows how far the zone ended short of the plan, while the plant held it near that limit."""
+    if not (before and (aim := before.aim)):
+        return Shortfall(), Shortfall()
+    both = {"low": aim.low, "high": aim.high}
+    if aim.near and room.latest is not None and before.time == slot - interval and before.mode == "control":
+        own, weight = both[aim.near], interval / HOUR / _MEMORY
+        short = (conversion(before.unit, CELSIUS)(aim.operative) - room.latest) * (1 if aim.near == "low" else -1)
+        surprise = clamp(short - own.mean, -1, 1)
+        deviation = ((1 - weight) * own.deviation**2 + weight * surprise**2) ** 0.5
+        both[aim.near] = Shortfall(mean=round(own.mean + weight * surprise, 4), deviation=round(deviation, 4))
+    return both["low"], both["high"]
 
 
-def _why_level(room: Indoors, pair: Pair, band: Band) -> str:
-    if room.operative is None:
-        return "The zone has no fresh temperature."
-    if room.operative < pair.heating:
-        return f"The zone is {'below its band' if room.operative < band.low else 'cool'} and needs heating."
-    if room.operative > pair.cooling:
-        return f"The zone is {'above its band' if room.operative > band.high else 'warm'} and needs cooling."
-    return "The zone needs neither heating nor cooling."
+def _aim(course: Course, pair: Pair, shortfalls: tuple[Shortfall, Shortfall], from_celsius: Conversion) -> Aim:
+    p, expected = course.problem, clamp(float(course.operative[0]), *pair)
+    holds_low = course.running[0, 0] and abs(course.operative[0] - p.low[0]) < _NEAR
+    holds_high = course.running[0, 1] and abs(course.operative[0] - p.high[0]) < _NEAR
+    near = "low" if holds_low else "high" if holds_high else None
+    return Aim(operative=round(from_celsius(expected), 3), near=near, low=shortfalls[0], high=shortfalls[1])
 
 
-def _why_air(zone: Zone, room: Indoors) -> str:
-    if zone.source == "assumed":
-        return "With only an air sensor, operative temperature is assumed to equal air temperature."
-    if room.offset is None:
-        return (
-            f"Operative temperature is assumed to equal air temperature, because the {zone.source} "
-            "and the air sensor have no recent values to compare."
-        )
-    return f"Air setpoints allow for the recent difference between the {zone.source} and the air sensor."
+def _air(course: Course, pair: Pair, policy: Policy, bound: float) -> Pair:
+    heating, cooling = (clamp(course.air_for(own), own - bound, own + bound) for own in pair)
+    lacking = max(policy.deadband - (cooling - heating), 0) / 2
+    return Pair(heating - lacking, cooling + lacking)
+
+
+def _ramped(
+    policy: Policy, first: Pair, goals: tuple[Array, Array], limits: Limits, hours: float
+) -> tuple[Array, Array]:
+    pairs = [first]
+    for heating, cooling, low, high in zip(
+        *(own[1:].tolist() for own in (*goals, limits.low, limits.high)), strict=False
+    ):
+        pairs.append(policy.step(pairs[-1], Pair(heating, cooling), hours, Band(low, high)))
+    return np.array(pairs)[:, 0], np.array(pairs)[:, 1]
+
+
+def _levels_of(before: Setpoint) -> _Levels:
+    to_celsius = conversion(before.unit, CELSIUS)
+    pair = Pair(to_celsius(before.heating.operative), to_celsius(before.cooling.operative))
+    return _Levels(pair, to_celsius(before.operative), before.offset * to_celsius.factor)
+
+
+def _temperature(room: Indoors, from_celsius: Conversion) -> Temperature:
+    air, operative = (None if own is None else round(from_celsius(own), 3) for own in (room.air, room.operative))
+    filled, outside = (room.estimate.filled, room.estimate.outside_range) if room.estimate else ([], [])
+    return Temperature(air=air, operative=operative, source=room.source, filled=filled, outside_range=outside)

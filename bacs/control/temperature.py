@@ -1,7 +1,7 @@
 """What a zone's sensors say: its operative temperature, and the season outdoors. All in °C."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from bacs.errors import NotReadyError
 from bacs.models import estimates
 from bacs.models.estimates import Estimate
 from bacs.models.version import active_version
+from bacs.nets.network import Array
 from bacs.physics.bands import RUNNING_MEAN_DAYS
 from bacs.physics.operative import operative_iso, radiant_from_globe, radiant_from_surfaces
-from bacs.site.times import DAY, HOUR
+from bacs.site.times import DAY, HOUR, slot_of
 from bacs.site.units import CELSIUS, conversion
 from bacs.site.zones import Source, Zone
 from bacs.store import fills, readings
@@ -33,86 +34,91 @@ class Indoors:
     source: Source
     estimate: Estimate | None  # that `operative` comes from
     offset: float | None  # operative minus air, smoothed; None when it has to be assumed
+    latest: float | None  # operative, by the present slot's first samples
 
 
 def indoors(store: Store, zone: Zone, slot: datetime) -> Indoors:
     """The state at the start of a slot. Its own samples count only where there is nothing earlier."""
-    interval = store.site.interval
-    start, end = slot - _LOOK_BACK, slot + interval
-    air = _celsius(store, [zone.air_temperature], start, end).iloc[:, 0]
-    operative, estimated = _operative(store, zone, air, start, end)
-    differences = (operative - air).dropna()
-    differences = differences[differences.index < slot] if (differences.index < slot).any() else differences
-    offset = None
-    if len(differences):
-        ages = (slot - pd.DatetimeIndex(differences.index)) / _HALF_LIFE
-        offset = float(np.average(differences, weights=0.5 ** ages.to_numpy()))
-
-    def fresh(series: "pd.Series[float]") -> datetime | None:
-        return next((at for at in (slot - interval, slot) if pd.notna(series.get(at))), None)
-
-    air_at, operative_at = fresh(air), fresh(operative)
+    slots = pd.date_range(slot - _LOOK_BACK, slot, freq=store.site.interval)
+    air = _celsius(store, [zone.air_temperature], slots)[:, 0]
+    operative, estimated = _operative(store, zone, air, slots)
+    known = np.flatnonzero(~np.isnan(operative - air))
+    known = known[known < len(slots) - 1] if len(known) > 1 else known
+    weights = 0.5 ** (-known * (store.site.interval / _HALF_LIFE))
+    offset = float(np.average((operative - air)[known], weights=weights)) if len(known) else None
+    air_at, operative_at = (next((at for at in (-2, -1) if not np.isnan(own[at])), None) for own in (air, operative))
     present = float(air[air_at]) if air_at else None
+    latest = next((float(own) for own in (operative[-1], air[-1] + (offset or 0)) if not np.isnan(own)), None)
     if operative_at is None:
-        return Indoors(present, None if present is None else present + (offset or 0), "assumed", None, offset)
-    return Indoors(present, float(operative[operative_at]), zone.source, estimated.get(operative_at), offset)
+        return Indoors(present, None if present is None else present + (offset or 0), "assumed", None, offset, latest)
+    estimate = estimated.get(slots[operative_at]) if estimated else None
+    return Indoors(present, float(operative[operative_at]), zone.source, estimate, offset, latest)
 
 
-def measured_operative(store: Store, zone: Zone, start: datetime, end: datetime) -> "pd.Series[float]":
+def operative_history(store: Store, zone: Zone, slots: pd.DatetimeIndex) -> Array:
+    """By the zone's own source, and NaN where that has no value."""
+    return _operative(store, zone, _celsius(store, [zone.air_temperature], slots)[:, 0], slots)[0]
+
+
+def measured_operative(store: Store, zone: Zone, slots: pd.DatetimeIndex) -> Array:
     """From sensors alone, suspect ones too. The air sensor stands in for an estimator, or for a source that is out."""
-    air = _celsius(store, [zone.air_temperature], start, end).iloc[:, 0]
-    return (air if zone.estimator else _operative(store, zone, air, start, end)[0].combine_first(air)).dropna()
+    air = _celsius(store, [zone.air_temperature], slots)[:, 0]
+    operative = air if zone.estimator else _operative(store, zone, air, slots)[0]
+    return np.where(np.isnan(operative), air, operative)
 
 
-def _operative(
-    store: Store, zone: Zone, air: "pd.Series[float]", start: datetime, end: datetime
-) -> tuple["pd.Series[float]", dict[datetime, Estimate]]:
+def _operative(store: Store, zone: Zone, air: Array, slots: pd.DatetimeIndex) -> tuple[Array, dict[datetime, Estimate]]:
     if zone.estimator:
-        return _estimated(store, zone.estimator, start, end)
+        return _estimated(store, zone.estimator, slots)
     if zone.operative_temperature:
-        return _celsius(store, [zone.operative_temperature], start, end).iloc[:, 0], {}
+        return _celsius(store, [zone.operative_temperature], slots)[:, 0], {}
     if zone.globe_temperature:
-        globe = _celsius(store, [zone.globe_temperature], start, end).iloc[:, 0].reindex(air.index)
+        globe = _celsius(store, [zone.globe_temperature], slots)[:, 0]
         radiant = radiant_from_globe(globe, air, zone.air_speed, zone.globe_diameter)
     elif zone.surfaces:
-        surfaces = _celsius(store, list(zone.surfaces), start, end).reindex(air.index)
-        radiant = radiant_from_surfaces(surfaces.to_numpy(), list(zone.surfaces.values()))
+        radiant = radiant_from_surfaces(_celsius(store, list(zone.surfaces), slots), list(zone.surfaces.values()))
     else:
-        return air[:0], {}
-    return pd.Series(operative_iso(air.to_numpy(), radiant, zone.air_speed), air.index), {}
+        return air * np.nan, {}
+    return operative_iso(air, radiant, zone.air_speed), {}
 
 
-def _estimated(
-    store: Store, model: str, start: datetime, end: datetime
-) -> tuple["pd.Series[float]", dict[datetime, Estimate]]:
-    target = store.site.models[model].targets[0]
+def _estimated(store: Store, model: str, slots: pd.DatetimeIndex) -> tuple[Array, dict[datetime, Estimate]]:
+    target, (start, last) = store.site.models[model].targets[0], slots[[0, -1]].to_pydatetime()
     try:
-        found = estimates.between(store, active_version(store, model), start, end, open_slot=True)
+        found = estimates.between(store, active_version(store, model), start, last + store.site.interval, True)
     except NotReadyError:
         found = []
     to_celsius = conversion(str(store.site.points[target].unit), CELSIUS)
     found = [e for e in found if (e.targets[target].high - e.targets[target].value) * to_celsius.factor <= _WIDEST]
-    values = [to_celsius(estimate.targets[target].value) for estimate in found]
-    series = pd.Series(values, pd.DatetimeIndex([estimate.time for estimate in found], tz="UTC"), dtype=float)
-    return series, {estimate.time: estimate for estimate in found}
+    values = np.full(len(slots), np.nan)
+    values[[(e.time - start) // store.site.interval for e in found]] = [
+        to_celsius(e.targets[target].value) for e in found
+    ]
+    return values, {estimate.time: estimate for estimate in found}
 
 
-def _celsius(store: Store, names: list[str], start: datetime, end: datetime) -> pd.DataFrame:
-    measured = readings.measured(store, names, start, end, open_slot=True)
-    return pd.DataFrame(
-        {name: conversion(str(store.site.points[name].unit), CELSIUS)(measured[name]) for name in names}
-    )
+def _celsius(store: Store, names: list[str], slots: pd.DatetimeIndex) -> Array:
+    factors, shifts = np.array([conversion(str(store.site.points[name].unit), CELSIUS) for name in names]).T
+    return np.asarray(readings.on_slots(store, names, slots, trusted=False) * factors + shifts)
 
 
 def daily_means(store: Store, outdoor: str, slot: datetime) -> list[float]:
     """Mean outdoor temperatures of local days, from today so far back to a week ago. NaN where too little is known."""
-    site = store.site
+    site, days = store.site, RUNNING_MEAN_DAYS + 1
     today = slot.astimezone(site.timezone).date()
-    days: list[date] = [today - timedelta(back) for back in range(RUNNING_MEAN_DAYS + 1)]
-    start = datetime.combine(days[-1], time(), site.timezone) - DAY
-    series = fills.completed(store, [outdoor], start, slot).values[outdoor].dropna()
-    local = pd.DatetimeIndex(series.index).tz_convert(site.timezone)
+    start = datetime.combine(today - RUNNING_MEAN_DAYS * DAY, time(), site.timezone)
+    slots = pd.date_range(slot_of(start, site.interval), slot, freq=site.interval, inclusive="left")
+    values = readings.on_slots(store, [outdoor], slots)[:, 0]
+    if np.isnan(values).any():
+        values = fills.completed(store, [outdoor], slots[0], slot).values[outdoor].reindex(slots).to_numpy()
+    hours = slots.tz_convert(site.timezone).tz_localize(None).to_numpy("datetime64[h]") - np.datetime64(start.date())
+    known = ~np.isnan(values) & (hours >= np.timedelta64(0))
     # Going by hours keeps the part of a day that was sampled more often from outweighing the rest.
-    by_day = series.groupby([local.date, local.hour]).mean().groupby(level=0)
-    means = by_day.mean().where(by_day.count() >= _LEAST_HOURS).reindex(days)
-    return conversion(str(site.points[outdoor].unit), CELSIUS)(means).tolist()
+    sums, counts = (
+        np.bincount(hours[known].astype(int), own, 24 * days).reshape(days, 24) for own in (values[known], None)
+    )
+    covered = (counts > 0).sum(axis=1)
+    means = np.where(
+        covered >= _LEAST_HOURS, (sums / np.maximum(counts, 1)).sum(axis=1) / np.maximum(covered, 1), np.nan
+    )
+    return [conversion(str(site.points[outdoor].unit), CELSIUS)(mean) for mean in means[::-1].tolist()]

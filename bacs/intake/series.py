@@ -41,7 +41,7 @@ def on_slots(site: Site, name: str, values: "pd.Series[float]", slots: pd.Dateti
         found = values.to_numpy()[last] * (
             site.interval.seconds / lasts[last] if site.points[name].kind == "counter" else 1
         )
-    return pd.Series(found, slots).where((last >= 0) & (wanted < known[last] + lasts[last]))
+    return pd.Series(np.where((last >= 0) & (wanted < known[last] + lasts[last]), found, np.nan), slots)
 
 
 def reduce_to_slots(

@@ -99,17 +99,17 @@ def open_meteo(weather: Weather) -> Hourly:
         raise BacsError("The weather service's reply is not in Open-Meteo's form. Check `url`.") from None
 
 
-def typical_year(path: Path, now: datetime) -> Hourly:
-    """The days about `now` from an EPW file, whose hours 1 to 24 end at that time of local standard time."""
+def typical_year(path: Path, now: datetime, days: int = 4) -> Hourly:
+    """From a day before `now` to some `days` after. An EPW file's hours 1 to 24 end then, in local standard time."""
     text = read_text(path, 20)
     try:
         offset = timedelta(hours=float(text.splitlines()[0].split(",")[8]))
         rows = pd.read_csv(io.StringIO(text), skiprows=8, header=None).groupby([1, 2, 3]).first()
-        times = pd.date_range(slot_of(now, HOUR) - DAY, periods=5 * 24, freq="h") - offset % HOUR
+        times = pd.date_range(slot_of(now, HOUR) - DAY, periods=(days + 1) * 24, freq="h") - offset % HOUR
         began = times + offset - HOUR
         # A typical year has no 29 February.
-        days = np.where((began.month == 2) & (began.day == 29), 28, began.day)
-        own = rows.loc[list(zip(began.month, days, began.hour + 1, strict=True))].set_axis(times)
+        dates = np.where((began.month == 2) & (began.day == 29), 28, began.day)
+        own = rows.loc[list(zip(began.month, dates, began.hour + 1, strict=True))].set_axis(times)
         return {
             quantity: own[column].astype(float).where(own[column] < none) for quantity, (column, none) in _EPW.items()
         }

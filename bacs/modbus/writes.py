@@ -87,6 +87,8 @@ def _rules(site: Site, name: str) -> Write:
         raise BacsError("The point is not declared writable. Give it `write = { min = ..., max = ... }`.")
     if site.bus_of(str(point.device)).read_only:
         raise BacsError("Its bus is `read_only`.")
+    if advising := [zone for zone in site.writers.get(name, ()) if site.zones[zone].mode != "control"]:
+        raise BacsError(f"It belongs to zone {advising[0]!r}, which only advises.")
     return point.write
 
 
@@ -98,7 +100,7 @@ def _check_wear(store: Store, name: str, rules: Write, now: datetime) -> None:
         raise _HeldBackError("withheld", f"The budget of {rules.daily_budget} writes a day is spent.")
 
 
-def _read(site: Site, link: Link, name: str) -> float | None:
+def read_back(site: Site, link: Link, name: str) -> float | None:
     """What the point holds, as its `read_back` point shows it."""
     rules = site.points[name].write
     point = site.points[(rules and rules.read_back) or name]
@@ -109,7 +111,7 @@ def _read(site: Site, link: Link, name: str) -> float | None:
 def _present(site: Site, link: Link, name: str) -> float | None:
     """Reading first also renews an idle connection, so that a write never has to be repeated."""
     try:
-        return _read(site, link, name)
+        return read_back(site, link, name)
     except RefusedError:
         return None
     except NoAnswerError as error:
@@ -131,7 +133,7 @@ def _send(site: Site, link: Link, command: Command, value: float) -> tuple[Outco
         return "confirmed", ""  # a controller may clear the register at once
     sleep(point.write.settle.total_seconds())
     try:
-        found = _read(site, link, command.point)
+        found = read_back(site, link, command.point)
     except (NoAnswerError, RefusedError) as error:
         return "unknown", f"It could not be read back: {error}."
     if found is not None and math.isclose(found, value, rel_tol=1e-6, abs_tol=_resolution(site, point) / 2):

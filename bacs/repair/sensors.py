@@ -17,16 +17,14 @@ from bacs.repair.group import Group
 from bacs.repair.norms import Norms
 from bacs.repair.symptoms import SMALLEST_OFFSET, Episode, episodes
 from bacs.site.schema import Site
-from bacs.site.times import DAY, HOUR, chunks, format_duration
+from bacs.site.times import DAY, chunks
 from bacs.site.units import CELSIUS, conversion, is_temperature
-from bacs.store import faults, readings
+from bacs.store import faults
 from bacs.store.faults import SUSPECT_KINDS, Finding
 from bacs.store.opening import Store
-from bacs.store.records import Quality
 
 WINDOW = 4 * DAY
 LEAST_HISTORY = 7 * DAY  # a shorter one has not shown a weekend
-SILENCE = HOUR
 
 
 def misreadings(store: Store, groups: Sequence[Group], now: datetime) -> Iterator[Finding]:
@@ -114,43 +112,3 @@ def _blame(site: Site, episode: Episode, names: list[str], history: pd.DataFrame
     if len(devices) == 1 and (device := devices.pop()):
         return device, f"Device {device} is frozen: {listing(names)} stopped moving together. Check or restart it."
     return listing(names), f"{listing(names)} stopped moving together. Check the controller or logger that they share."
-
-
-def silences(store: Store, now: datetime) -> Iterator[Finding]:
-    """Devices that were down in the last slot, and points that gave no usable value."""
-    site, last = store.site, now - store.site.interval
-    watched = {name: p for name, p in site.stored_points.items() if p.checks and (p.device or p.period)}
-    recent = readings.measured(store, list(watched), now - SILENCE, now)
-    failed = {
-        quality: readings.having(store, "quality", quality, list(site.stored_points), now - SILENCE, now)
-        for quality in (Quality.MISSING, Quality.REFUSED, Quality.SENTINEL, Quality.OUT_OF_RANGE)
-    }
-    latest = {quality: frame.reindex([last], fill_value=False).iloc[0] for quality, frame in failed.items()}
-    down = set()
-    for device, declared in site.devices.items():
-        own = [name for name, point in site.points.items() if point.device == device]
-        if own and latest[Quality.MISSING][own].all():
-            down.add(device)
-            where = f"unit {declared.unit_id} at {site.buses[declared.bus].url}"
-            message = f"Device {device} does not answer, as {where}. Check its power and its link."
-            yield Finding("device_down", device, own, message, last, now)
-    for name, point in site.stored_points.items():
-        if point.checks and latest[Quality.OUT_OF_RANGE][name]:
-            message = "{} reads outside its limits, {:g} to {:g}. Check the sensor, and its `type` and `scale`.".format(
-                name, *point.limits
-            )
-            yield Finding("out_of_range", name, [name], message, last, now)
-        elif name in watched and point.device not in down and not recent[name].count():
-            wait = max(SILENCE, 2 * point.longest_wait)
-            polled = sum(int(frame[name].sum()) for frame in failed.values()) == SILENCE // site.interval
-            span = readings.span(store, [name])
-            if polled if point.device else span and span[1] <= now - wait:
-                source = "Check it with `bacs read`." if point.device else "Check what feeds it."
-                yield Finding(
-                    "stale",
-                    name,
-                    [name],
-                    f"{name} has had no value for over {format_duration(wait)}. {source}",
-                    now - wait,
-                    now,
-                )

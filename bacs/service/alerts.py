@@ -6,15 +6,18 @@ from datetime import datetime
 from typing import get_args
 
 import httpx
+import numpy as np
+import pandas as pd
 
-from bacs.control import setpoints
+from bacs.control.records import JOURNAL
 from bacs.control.temperature import measured_operative
 from bacs.errors import BacsError
 from bacs.repair import filling, sensors
+from bacs.repair.silences import silences
 from bacs.site.times import HOUR
 from bacs.site.units import CELSIUS, conversion
 from bacs.store import faults, jobs, versions
-from bacs.store.faults import Finding, Kind
+from bacs.store.faults import Finding, Watched
 from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
@@ -25,24 +28,25 @@ _MOST_SENT = 100  # in one slot
 
 def watch(store: Store, now: datetime) -> None:
     findings = [
-        *sensors.silences(store, now),
+        *silences(store, now),
         *sensors.misreadings(store, filling.load(store), now),
         *_zones(store, now),
         *_trainings(store, now),
     ]
-    for finding in faults.record(store, findings, get_args(Kind), now):
+    for finding in faults.record(store, findings, get_args(Watched), now):
         logger.warning("Fault: %s", finding.message)
 
 
 def _zones(store: Store, now: datetime) -> Iterator[Finding]:
     """By measured values, suspect ones too: an open window looks like a drifting sensor."""
     already = {fault.subject for fault in faults.newest_first(store, only_open=True) if fault.kind == "out_of_band"}
+    slots = pd.date_range(now - OUT_OF_BAND, now, freq=store.site.interval, inclusive="left")
     for name, zone in store.site.zones.items():
-        measured = measured_operative(store, zone, now - OUT_OF_BAND, now)
+        measured = dict(zip(slots.to_pydatetime(), measured_operative(store, zone, slots).tolist(), strict=True))
         held = [
-            (conversion(CELSIUS, reply.unit)(float(measured[reply.time])), reply)
-            for reply in setpoints.JOURNAL.between(store, name, now - OUT_OF_BAND, now)
-            if reply.time in measured
+            (conversion(CELSIUS, reply.unit)(measured[reply.time]), reply)
+            for reply in JOURNAL.between(store, name, now - OUT_OF_BAND, now)
+            if not np.isnan(measured[reply.time])
         ]
         outside = [not reply.band.low <= value <= reply.band.high for value, reply in held]
         if name in already and not held:

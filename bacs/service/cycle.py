@@ -16,9 +16,10 @@ from bacs.models.version import active_version
 from bacs.repair import filling
 from bacs.service import alerts
 from bacs.service.collecting import Collector
+from bacs.service.controlling import Controller
 from bacs.service.reloading import Current
 from bacs.service.schedule import queue_due_jobs
-from bacs.site.times import HOUR, slot_of
+from bacs.site.times import EPOCH, HOUR, Clock, slot_of
 from bacs.store import readings
 from bacs.store.database import DatabaseError
 from bacs.store.fills import REACH
@@ -31,11 +32,13 @@ _FORECASTS_KEPT = 3 * HOUR  # how often a forecast is stored
 
 
 class Cycle:
-    def __init__(self, current: Current) -> None:
-        self._current = current
+    def __init__(self, current: Current, clock: Clock | None = None) -> None:
+        """With no clock, the time stands at that of the last poll."""
+        self._current, self._now = current, EPOCH
         self._collector = Collector(current.store, current.store.site.lines)
+        self._controller = Controller(self._collector, clock or (lambda: self._now))
         self._open_slot: datetime | None = None
-        self._processed: datetime | None = None
+        self._processed: tuple[datetime, Store] | None = None
 
     def tick(self, now: datetime) -> None:
         self.poll(now)
@@ -43,30 +46,40 @@ class Cycle:
         self.process()
 
     def poll(self, now: datetime) -> None:
+        self._now = now
         self._rewire()
-        self._collector.poll(now)
+        samples = self._collector.poll(now)
         self._collector.save()
+        self._controller.step(samples)
         if self._collector.storing:
             self._open_slot = slot_of(now, self._collector.store.site.interval)
 
     def process(self) -> None:
-        """Once in each slot, after its first poll is stored: fill, estimate and set the setpoints."""
-        if (slot := self._open_slot) and slot != self._processed:
-            self._processed = slot
-            begin_slot(self._current.store, slot)
+        """Once in each slot, after its first poll is stored: fill, estimate, plan and write back."""
+        store = self._current.store
+        if (slot := self._open_slot) and (slot, store) != self._processed:
+            self._processed = slot, store
+            begin_slot(store, slot, self._controller.step)
+        elif self._controller.follow_orders():
+            _attempt("Sending alerts", partial(alerts.notify, store))
 
     def close(self) -> None:
-        self._collector.close()
+        try:
+            if self._controller.close():
+                _attempt("Sending alerts", partial(alerts.notify, self._current.store))
+        finally:
+            self._collector.close()
 
     def _rewire(self) -> None:
         """Between two polls, so that a reload loses no sample."""
         if (store := self._current.store) is not (old := self._collector).store:
             with suppress(DatabaseError):
-                self._collector = Collector(store, store.site.lines, old)
-                old.poller.close()
+                new = Collector(store, store.site.lines, old)
+                self._controller.rewire(new)
+                self._collector = new
 
 
-def begin_slot(store: Store, slot: datetime) -> None:
+def begin_slot(store: Store, slot: datetime, write_back: Callable[[], None]) -> None:
     """A step that fails is logged, and the others go on."""
     _attempt("Fetching the weather", partial(weather.refresh, store, slot))
     _attempt("Checking for faults", partial(alerts.watch, store, slot))
@@ -74,7 +87,8 @@ def begin_slot(store: Store, slot: datetime) -> None:
     for name in store.site.models:
         _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
     for zone in store.site.zones:
-        _attempt(f"Setting the setpoints of {zone}", partial(record_setpoint, store, zone, slot))
+        _attempt(f"Setting the setpoints of {zone}", partial(setpoints.record, store, zone, slot))
+    write_back()
     for name, model in store.site.models.items():
         if model.kind == "forecaster" and slot == slot_of(slot, _FORECASTS_KEPT):
             _attempt(f"Forecasting {name}", partial(record_forecast, store, name, slot))
@@ -85,8 +99,8 @@ def begin_slot(store: Store, slot: datetime) -> None:
 def fill_recent(store: Store, slot: datetime) -> None:
     """While a gap is open or has just closed, fill it anew: its far edge improves all of it."""
     look_back = 2 * _LATE_DATA
-    known = readings.measured(store, list(store.site.stored_points), slot - look_back, slot, trusted=True).count()
-    if names := known.index[known < look_back // store.site.interval].tolist():
+    known = readings.counts(store, slot - look_back, slot)
+    if names := [name for name in store.site.stored_points if known[name] < look_back // store.site.interval]:
         filling.fill(store, filling.load(store), slot - REACH, slot, names)
 
 
@@ -102,10 +116,6 @@ def record_estimates(store: Store, model: str, start: datetime, end: datetime) -
     except NotReadyError:
         return
     estimates.JOURNAL.add(store, model, estimates.between(store, version, start, end))
-
-
-def record_setpoint(store: Store, zone: str, slot: datetime) -> None:
-    setpoints.JOURNAL.add(store, zone, [setpoints.work_out(store, zone, slot)])
 
 
 def _attempt(step: str, run: Callable[[], None]) -> None:

@@ -1,7 +1,6 @@
 """Taking up a changed site file while the service runs."""
 
 import logging
-import secrets
 import threading
 from datetime import datetime
 
@@ -25,9 +24,9 @@ class Current:
     def reload(self, who: str, now: datetime) -> Store:
         """Here at once, and in the site's other processes when they next `follow`."""
         with self._lock:
-            store, mark = self._load(), secrets.token_hex(8)
+            store = self._load()
             with store.write() as connection:
-                signals.put(connection, _KEY, mark)
+                mark = signals.touch(connection, _KEY)
                 audit.add(connection, audit.Event(now, who, "reload", store.site.settings.name, None, "on request"))
             self.store, self._seen = store, mark
         return store

@@ -14,7 +14,7 @@ from bacs.errors import BacsError
 from bacs.service.cycle import Cycle
 from bacs.service.dispatch import Dispatcher
 from bacs.service.reloading import Current
-from bacs.site.times import slot_of, wall_clock
+from bacs.site.times import Clock, slot_of, wall_clock
 from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ class Service:
 
 
 @contextmanager
-def open_service(store: Store) -> Iterator[Service]:
+def open_service(store: Store, clock: Clock = wall_clock) -> Iterator[Service]:
     """A site has one service: two would both poll it."""
     lock = FileLock(f"{store.file or store.site.path}.lock")
     try:
@@ -121,7 +121,7 @@ def open_service(store: Store) -> Iterator[Service]:
         ) from None
     try:
         current = Current(store)
-        with closing(Cycle(current)) as cycle, closing(Dispatcher(current)) as dispatcher:
+        with closing(Cycle(current, clock)) as cycle, closing(Dispatcher(current)) as dispatcher:
             yield Service(current, cycle, dispatcher)
     finally:
         lock.release()

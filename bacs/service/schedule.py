@@ -7,6 +7,7 @@ skip a run or double one.
 import logging
 from datetime import datetime, timedelta
 
+from bacs.control.thermal import identification
 from bacs.errors import NotReadyError
 from bacs.models import tracking
 from bacs.models.version import active_version
@@ -31,6 +32,10 @@ def queue_due_jobs(store: Store, now: datetime) -> None:
     for name, model in site.models.items():
         if model.retrain:
             _queue_training(store, name, model.retrain, now)
+    for name in (name for name, zone in site.zones.items() if zone.plant):
+        known = identification.current(store, name)
+        period = identification.RETRAIN if known and known.dynamics else DAY
+        _queue_if_due(store, "identify", name, known.created if known else None, period, now)
 
 
 def _queue_training(store: Store, model: str, period: timedelta, now: datetime) -> None:
@@ -57,7 +62,9 @@ def _queue_if_due(
     now: datetime,
     cause: str = "schedule",
 ) -> bool:
+    if trained and now - trained < period:
+        return False
     tried = jobs.last(store, kind, model)
-    if due := (not trained or now - trained >= period) and (not tried or now - tried.created >= min(RETRY, period)):
+    if due := (not tried or now - tried.created >= min(RETRY, period)):
         jobs.enqueue(store, kind, model, cause, now)
     return due

@@ -7,6 +7,7 @@ from time import monotonic
 
 from joblib import cpu_count
 
+from bacs.control.thermal.identification import identify
 from bacs.errors import BacsError
 from bacs.models.training import Order, train
 from bacs.nets.spread import Workers
@@ -28,7 +29,9 @@ def run(store: Store, job: Job) -> None:
     # One core is left to polling and the API.
     workers = Workers(max(cpu_count() - 1, 1), report)
     try:
-        if job.model:
+        if job.kind == "identify":
+            version, message = None, identify(store, str(job.model), job.created).summary
+        elif job.model:
             trained = train(store, Order(job.model), job.created, workers)
             version, message = trained.version.number, str(trained)
         else:

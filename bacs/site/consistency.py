@@ -3,16 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bacs.errors import BacsError
-from bacs.physics.bands import SUMMER, WINTER
 from bacs.site.calendar import CALENDAR
 from bacs.site.derived import FORMULAE, SHARES
 from bacs.site.outside import WEATHER_UNITS
 from bacs.site.schema import Site, unknown
-from bacs.site.units import CELSIUS, conversion, is_temperature
-from bacs.site.zones import Zone
-
-_LIVEABLE = (0.0, 45.0)  # °C
+from bacs.site.units import converts
+from bacs.site.zone_checks import zone_mistakes
 
 
 class Mistake(NamedTuple):
@@ -28,9 +24,11 @@ def mistakes(site: Site) -> Iterator[Mistake]:
     yield from _derived(site)
     yield from _weather(site)
     yield from _models(site)
-    for name, zone in site.zones.items():
-        found = list(_zone_sources(site, zone)) or _zone_band(site, zone)
-        yield from (Mistake(("zones", name, key), message) for key, message in found)
+    for key in ("price_point", "carbon_point"):
+        if name := getattr(site.tariff, key):
+            yield from (Mistake(("tariff", key), message) for message in _converts(site, name, None))
+    for name in site.zones:
+        yield from (Mistake(("zones", name, key), message) for key, message in zone_mistakes(site, name))
 
 
 def _names(site: Site) -> Iterator[Mistake]:
@@ -90,11 +88,8 @@ def _overlaps(site: Site) -> Iterator[Mistake]:
 def _converts(site: Site, name: str, unit: str | None) -> Iterator[str]:
     if name not in site.points:
         yield unknown("point", name, site.points)
-    elif unit:
-        try:
-            conversion(site.points[name].unit or "?", unit)
-        except BacsError:
-            yield f"Point {name!r} needs a `unit` that converts to {unit}."
+    elif unit and not converts(site.points[name].unit, unit):
+        yield f"Point {name!r} needs a `unit` that converts to {unit}."
 
 
 def _derived(site: Site) -> Iterator[Mistake]:
@@ -148,36 +143,3 @@ def _models(site: Site) -> Iterator[Mistake]:
                     yield Mistake(("models", name, key), unknown("point", point, known))
                 elif point in ("open", "holiday") and point not in site.points and not site.hours.model_fields_set:
                     yield Mistake(("models", name, key), f"`{point}` needs the site's [hours].")
-
-
-def _zone_sources(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
-    keys = ("air_temperature", "outdoor_temperature", "operative_temperature", "globe_temperature")
-    temperatures = [(key, getattr(zone, key)) for key in keys if getattr(zone, key) is not None]
-    temperatures += [("surfaces", name) for name in zone.surfaces or ()]
-    if zone.estimator in site.models:
-        if site.models[zone.estimator].kind != "estimator":
-            yield "estimator", f"{zone.estimator!r} is a forecaster. Name an estimator."
-        temperatures.append(("estimator", site.models[zone.estimator].targets[0]))
-    elif zone.estimator is not None:
-        yield "estimator", unknown("model", zone.estimator, site.models)
-    for key, name in temperatures:
-        if name not in site.points:
-            yield key, unknown("point", name, site.points)
-        elif not is_temperature(site.points[name].unit):
-            yield key, f'Point {name!r} must be a temperature. Give it unit = "degC" or "degF".'
-
-
-def _zone_band(site: Site, zone: Zone) -> Iterator[tuple[str, str]]:
-    unit = str(site.points[zone.air_temperature].unit)
-    to_celsius = conversion(unit, CELSIUS)
-    comfort = zone.band.comfort(to_celsius)
-    bands = [comfort.heating, comfort.cooling, *map(comfort.band, (WINTER, (WINTER + SUMMER) / 2, SUMMER))]
-    deadband = zone.kelvins("deadband", to_celsius)
-    if comfort.adaptive and zone.outdoor_temperature is None:
-        yield "band", "An adaptive band follows the weather. Give the zone an `outdoor_temperature`."
-    if any(not _LIVEABLE[0] <= limit <= _LIVEABLE[1] for band in bands for limit in band):
-        low, high = conversion(CELSIUS, unit).both(_LIVEABLE)
-        yield "band", f"Limits are in {unit}, like the air sensor, and must lie within {low:g} to {high:g}."
-    elif any(band.high - band.low < deadband - 1e-9 for band in bands):
-        needed = deadband / to_celsius.factor
-        yield "band", f"The upper limit must be above the lower by the `deadband`, {needed:.3g}, or more."

@@ -19,8 +19,10 @@ from bacs.site.fields import keys_of
 from bacs.site.gathering import Declarations
 from bacs.site.hours import Hours
 from bacs.site.outside import Alerts, Weather
+from bacs.site.plant import Control, Envelope, Fallback, Plant
 from bacs.site.points import Point, Write
 from bacs.site.schema import Model, Settings, Site
+from bacs.site.tariff import Period, Tariff
 from bacs.site.text import read_text
 from bacs.site.zones import BandTable, Zone
 
@@ -36,10 +38,19 @@ TABLES: dict[str, type[BaseModel]] = {
     "models": Model,
     "zones": Zone,
     "hours": Hours,
+    "tariff": Tariff,
     "weather": Weather,
     "alerts": Alerts,
 }
-INNER_TABLES: dict[str, type[BaseModel]] = {"band": BandTable, "write": Write}
+INNER_TABLES: dict[str, type[BaseModel]] = {
+    "band": BandTable,
+    "write": Write,
+    "plant": Plant,
+    "envelope": Envelope,
+    "control": Control,
+    "fallback": Fallback,
+    "periods": Period,
+}
 _NAMED = ("buses", "devices", "points", "models", "zones")
 
 
@@ -129,8 +140,13 @@ def _explain(error: ErrorDetails) -> Mistake:
     place = tuple(map(str, error["loc"]))
     match error["type"]:
         case "extra_forbidden":
-            table = Site if len(place) == 1 else INNER_TABLES[place[2]] if len(place) == 4 else TABLES[place[0]]
+            inner = [key for key in place[1 + (place[0] in _NAMED) : -1] if key in INNER_TABLES]
+            table = INNER_TABLES[inner[-1]] if inner else TABLES[place[0]] if place[1:] else Site
             return Mistake(place, f"Unknown key. {suggestion(place[-1], keys_of(table))}")
+        case "missing" if place[-1] == "heartbeat":
+            return Mistake(
+                place, "Name the point by which the controller knows that bacs lives, or waive it with false."
+            )
         case "missing":
             return Mistake(place, "This is required. Add it.")
         case "value_error":

@@ -15,6 +15,7 @@ from bacs.site.fields import Duration, Table, validator
 from bacs.site.hours import Hours
 from bacs.site.outside import Alerts, Weather
 from bacs.site.points import Point
+from bacs.site.tariff import Tariff
 from bacs.site.times import HOUR, parse_timezone
 from bacs.site.zones import Zone
 
@@ -80,6 +81,7 @@ class Site(Table):
     models: dict[str, Model] = {}
     zones: dict[str, Zone] = {}
     hours: Hours = Hours()
+    tariff: Tariff = Tariff()
     weather: Weather = Weather()
     alerts: Alerts = Alerts()
 
@@ -122,6 +124,19 @@ class Site(Table):
     def lines(self) -> frozenset[str]:
         """The connections and serial ports of its buses."""
         return frozenset(bus.line for bus in self.buses.values())
+
+    @cached_property
+    def writers(self) -> dict[str, list[str]]:
+        """The zones that write each point, which is one in a valid site."""
+        found: dict[str, list[str]] = {}
+        for name, zone in self.zones.items():
+            for point in zone.control.points if zone.control else ():
+                found.setdefault(point, []).append(name)
+        return found
+
+    def line_of(self, zone: Zone) -> str | None:
+        """The line to which a zone writes."""
+        return self.bus_of(str(self.points[zone.control.points[0]].device)).line if zone.control else None
 
     def bus_of(self, device: str) -> Bus:
         return self.buses[self.devices[device].bus]

@@ -1,6 +1,7 @@
 """Durations, instants and slots, as users write them."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -9,6 +10,8 @@ from bacs.errors import BacsError, suggestion
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 HORIZON = datetime(2200, 1, 1, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+Clock = Callable[[], datetime]
 
 _SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
 _DURATION = re.compile(rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})")

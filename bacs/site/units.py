@@ -130,6 +130,14 @@ def conversion(source: str, target: str) -> Conversion:
 
 
 @cache
+def converts(source: str | None, target: str) -> bool:
+    try:
+        return source is not None and bool(conversion(source, target))
+    except BacsError:
+        return False
+
+
+@cache
 def plausible_limits(unit: str | None) -> tuple[float, float]:
     if unit is None:
         return -math.inf, math.inf

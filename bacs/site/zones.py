@@ -7,12 +7,16 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from bacs.errors import suggestion
 from bacs.physics.bands import STANDARDS, Band, Comfort
+from bacs.physics.conservation import CONSERVATION
 from bacs.physics.operative import STILL_AIR
 from bacs.site.fields import Table
+from bacs.site.plant import Control, Plant
 from bacs.site.units import Conversion
 
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 Source = Literal["sensor", "globe", "surfaces", "estimator", "assumed"]
+
+BANDS = [*STANDARDS, *CONSERVATION]
 
 _SOURCES: dict[str, Source] = {
     "operative_temperature": "sensor",
@@ -32,26 +36,63 @@ class BandTable(Table):
     cooling: Range | None = None
     below: PositiveFloat | None = None
     above: PositiveFloat | None = None
+    humidity: Range | None = None
+    humidity_swing: PositiveFloat | None = None
+    mean_temperature: float | None = None
+    mean_humidity: float | None = Field(None, ge=35, le=65)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        given = self.model_fields_set
+        given = self.model_fields_set - {"humidity", "humidity_swing"}
+        means = {"mean_temperature", "mean_humidity"}
         if self.base is None:
             if given not in ({"low", "high"}, {"heating", "cooling"}):
                 raise ValueError("Give `low` and `high`, or `heating` and `cooling` ranges, or a `base` band.")
-        elif self.base not in STANDARDS:
-            raise ValueError(f"There is no band called {self.base!r}. {suggestion(self.base, STANDARDS)}")
-        elif given & {"low", "high"}:
-            raise ValueError("To change the limits of a `base` band, give its `heating` or `cooling` range.")
-        elif given & {"below", "above"} and not STANDARDS[self.base].adaptive:
+        elif self.base not in BANDS:
+            raise ValueError(f"There is no band called {self.base!r}. {suggestion(self.base, BANDS)}")
+        elif len(given & {"low", "high"}) == 1 or ("low" in given and given & {"heating", "cooling"}):
+            raise ValueError("To change the limits of a `base` band, give `low` and `high`, or `heating` or `cooling`.")
+        elif given & {"below", "above"} and not (self.base in STANDARDS and STANDARDS[self.base].adaptive):
             raise ValueError("`below` and `above` apply to an adaptive band only.")
+        elif given & means != (means if self.base.startswith("ashrae-") else set()):
+            raise ValueError(
+                "ASHRAE's museum classes, and no other band, lie about the collection's annual "
+                "`mean_temperature` and `mean_humidity`."
+            )
         return self
 
-    def comfort(self, to_celsius: Conversion) -> Comfort:
+    @model_validator(mode="after")
+    def _limits_humidity_soundly(self) -> Self:
+        if self.humidity and not 0 <= self.humidity[0] <= self.humidity[1] - 4 <= 96:
+            raise ValueError("`humidity` is a range in %, at least 4 wide, such as [40, 60].")
+        if self.humidity_swing and not self.humidity_band():
+            raise ValueError("`humidity_swing` needs a `humidity` range.")
+        return self
+
+    @property
+    def follows_the_season(self) -> bool:
+        """Whether it needs the zone's own means of the last 30 days."""
+        return self.mean_humidity is not None
+
+    @property
+    def daily_swing(self) -> float | None:
+        return self.humidity_swing or (CONSERVATION[self.base].daily_swing if self.base in CONSERVATION else None)
+
+    def humidity_band(self, seasonal: float | None = None) -> Band | None:
+        if self.humidity or self.base not in CONSERVATION:
+            return Band(*self.humidity) if self.humidity else None
+        own = CONSERVATION[self.base].humidity
+        return own if isinstance(own, Band) else own.band(self.mean_humidity or 0, seasonal)
+
+    def comfort(self, to_celsius: Conversion, seasonal: float | None = None) -> Comfort:
         if self.low is not None and self.high is not None:
             all_year = Band(to_celsius(self.low), to_celsius(self.high))
             return Comfort(all_year, all_year)
-        base = STANDARDS[self.base or "en16798-II"]
+        base = STANDARDS.get(self.base or "", STANDARDS["en16798-II"])
+        if self.base in CONSERVATION:
+            own = CONSERVATION[self.base].temperature
+            all_year = own if isinstance(own, Band) else own.band(to_celsius(self.mean_temperature or 0), seasonal)
+            base = Comfort(all_year, all_year)
         adaptive = base.adaptive and replace(
             base.adaptive,
             below=self.below * to_celsius.factor if self.below else base.adaptive.below,
@@ -68,7 +109,11 @@ class Zone(Table):
     air_temperature: str
     outdoor_temperature: str | None = None
     band: BandTable = BandTable(base="en16798-II")
-    mode: Literal["advise"] = "advise"
+    setback: Range | None = None
+    humidity: str | None = None
+    mode: Literal["advise", "control"] = "advise"
+    plant: Plant | None = None
+    control: Control | None = None
 
     operative_temperature: str | None = None
     globe_temperature: str | None = None
@@ -93,6 +138,8 @@ class Zone(Table):
             raise ValueError(f"Operative temperature has one source. Keep one of {', '.join(given)}.")
         if self.surfaces and abs(sum(self.surfaces.values()) - 1) > 0.02:
             raise ValueError(f"The view factors of `surfaces` sum to {sum(self.surfaces.values()):g}, not 1.")
+        if self.mode == "control" and not self.control:
+            raise ValueError('mode = "control" needs the `control` table: setpoints, a `fallback` and a `heartbeat`.')
         return self
 
     @property

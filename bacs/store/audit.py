@@ -37,7 +37,7 @@ def add(connection: sa.Connection, event: Event) -> Event:
         last = connection.execute(query.order_by(audit.c.time.desc(), audit.c.id.desc()).limit(1)).first()
         same = last and (last.who, last.action, last.outcome) == (event.who, event.action, event.outcome)
         if last and same and (event.action == "heartbeat" or last.value == event.value):
-            connection.execute(audit.update().where(audit.c.id == last.id), {"count": audit.c.count + 1})
+            connection.execute(audit.update().where(audit.c.id == last.id).values(count=audit.c.count + 1))
             return replace(event, id=last.id)
     row = {key: value for key, value in asdict(event).items() if key != "id"}
     return replace(event, id=connection.scalar(audit.insert().returning(audit.c.id), row))
@@ -52,6 +52,15 @@ def sent_since(store: Store, point: str, start: datetime) -> list[datetime]:
     own = audit.c.subject == point, audit.c.action == "write", audit.c.outcome.in_(SENT), audit.c.time > start
     with store.read() as connection:
         return list(connection.scalars(sa.select(audit.c.time).where(*own).order_by(audit.c.time)))
+
+
+def last_sent(store: Store, point: str) -> list[float]:
+    """The values that the point may hold by our doing: the last that was confirmed, and any sent since."""
+    own = audit.c.subject == point, audit.c.outcome.in_(SENT)
+    with store.read() as connection:
+        rows = connection.execute(sa.select(audit).where(*own).order_by(audit.c.id.desc()).limit(10)).all()
+    confirmed = next((n for n, row in enumerate(rows) if row.outcome == "confirmed"), len(rows))
+    return [row.value for row in rows[: confirmed + 1]]
 
 
 def newest_first(store: Store, offset: int = 0, limit: int | None = None, subject: str | None = None) -> list[Event]:

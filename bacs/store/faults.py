@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -15,7 +15,8 @@ from bacs.store.opening import Store
 from bacs.store.records import Quality
 from bacs.store.tables import faults
 
-Kind = Literal["out_of_range", "stale", "frozen", "spike", "offset", "device_down", "out_of_band", "training_failed"]
+Watched = Literal["out_of_range", "stale", "frozen", "spike", "offset", "device_down", "out_of_band", "training_failed"]
+Kind = Literal[Watched, "fallback", "yielded"]
 SUSPECT_KINDS: tuple[Kind, ...] = ("frozen", "spike", "offset")
 
 
@@ -75,6 +76,17 @@ def record(
             ended = faults.c.closed.is_(None), faults.c.kind.in_(kinds), faults.c.id.not_in(seen)
             connection.execute(faults.update().where(*ended), {"closed": now, "unsent": unsent})
     return new
+
+
+def set_control_fault(
+    store: Store, connection: sa.Connection, zone: str, finding: Finding | None, now: datetime
+) -> None:
+    """Close the zone's fault of control, if it has one, and open the next."""
+    unsent = store.site.alerts.webhook is not None
+    own = faults.c.subject == zone, faults.c.kind.not_in(get_args(Watched)), faults.c.closed.is_(None)
+    connection.execute(faults.update().where(*own), {"closed": now, "unsent": unsent})
+    if finding:
+        connection.execute(faults.insert(), {**vars(finding), "false_alarm": False, "unsent": unsent})
 
 
 def _mark(store: Store, connection: sa.Connection, fault: Fault, quality: Quality, now: datetime) -> None:

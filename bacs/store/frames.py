@@ -11,6 +11,12 @@ import sqlalchemy as sa
 from bacs.store.opening import Store
 
 
+def numbers(result: sa.CursorResult[*tuple[Any, ...]]) -> np.ndarray:
+    """Straight from the driver, which takes a third of the time."""
+    with result:
+        return np.array(result.cursor.fetchall(), float).reshape(-1, len(result.keys()))
+
+
 def wide_frame(
     store: Store,
     column: sa.Column[Any],
@@ -25,10 +31,7 @@ def wide_frame(
         sa.type_coerce(table.c.slot, sa.BigInteger), column if only is None else sa.case((only, column))
     ).where(table.c.point_id == sa.bindparam("id"), table.c.slot >= start, table.c.slot < end)
     with store.read() as connection:
-        series = [
-            np.array([*map(tuple, connection.execute(query, {"id": store.point_ids[name]}))], float).reshape(-1, 2)
-            for name in names
-        ]
+        series = [numbers(connection.execute(query, {"id": store.point_ids[name]})) for name in names]
     slots = np.unique(np.concatenate([np.empty(0), *(rows[:, 0] for rows in series)]))
     values = np.full((len(slots), len(names)), np.nan)
     for position, rows in enumerate(series):

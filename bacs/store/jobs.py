@@ -10,7 +10,7 @@ from bacs.errors import NotFoundError
 from bacs.store.opening import Store
 from bacs.store.tables import jobs
 
-Kind = Literal["train", "fill"]
+Kind = Literal["train", "fill", "identify"]
 State = Literal["queued", "running", "done", "failed"]
 
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
@@ -19,7 +19,7 @@ _UNFINISHED = jobs.c.state.in_(("queued", "running"))
 class Job(BaseModel, frozen=True, from_attributes=True):
     id: int
     kind: Kind
-    model: str | None
+    model: str | None = Field(description="The model that is trained, or the zone that is identified")
     requested_by: str = Field(description="A token's name, `schedule` or `drift`")
     state: State
     progress: float = Field(description="From 0 to 1")

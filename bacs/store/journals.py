@@ -8,9 +8,11 @@ from typing import Any, Generic, Literal, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from bacs.store.database import upsert
+from bacs.store.database import upsert_tuples
 from bacs.store.opening import Store
-from bacs.store.tables import metadata
+from bacs.store.tables import metadata, milliseconds
+
+_NEVER = sa.false()
 
 
 class SlotRecord(BaseModel, frozen=True):
@@ -28,9 +30,13 @@ class Journal(Generic[Record]):
     record: type[Record]
 
     def add(self, store: Store, name: str, records: Iterable[Record]) -> None:
-        rows = ({"name": name, "slot": record.time, "document": record.model_dump_json()} for record in records)
         with store.write() as connection:
-            upsert(connection, metadata.tables[self.table_name], rows, replace=sa.false())
+            self.write(connection, name, records)
+
+    def write(self, connection: sa.Connection, name: str, records: Iterable[Record], anew: bool = False) -> None:
+        """`anew` is for the present slot, after a restart or a reload."""
+        rows = ((name, milliseconds(record.time), record.model_dump_json()) for record in records)
+        upsert_tuples(connection, metadata.tables[self.table_name], rows, None if anew else _NEVER)
 
     def between(
         self, store: Store, name: str, start: datetime, end: datetime, limit: int | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -11,6 +12,14 @@ from bacs.store.opening import Store
 from bacs.store.tables import outlooks
 
 FRESH = timedelta(hours=24)
+
+_KNOWN = (
+    sa.select(sa.type_coerce(outlooks.c.time, sa.BigInteger), outlooks.c.value, outlooks.c.source)
+    .where(
+        outlooks.c.point_id == sa.bindparam("id"), outlooks.c.made.between(sa.bindparam("first"), sa.bindparam("last"))
+    )
+    .order_by(outlooks.c.source != "epw", outlooks.c.made)
+)
 
 
 def save(store: Store, made: datetime, source: str, values: Mapping[str, "pd.Series[float]"]) -> None:
@@ -23,17 +32,14 @@ def save(store: Store, made: datetime, source: str, values: Mapping[str, "pd.Ser
         upsert(connection, outlooks, rows)
 
 
-def known_at(store: Store, name: str, now: datetime) -> pd.DataFrame:
+def known_at(store: Store, name: str, now: datetime, fresh: timedelta = FRESH) -> pd.DataFrame:
     """For each time, the `value` and `source` of the latest fresh word on it. A typical year yields to any other."""
-    query = sa.select(outlooks.c.time, outlooks.c.value, outlooks.c.source).order_by(
-        outlooks.c.source != "epw", outlooks.c.made
-    )
-    query = query.where(outlooks.c.point_id == store.point_ids[name], outlooks.c.made.between(now - FRESH, now))
     with store.read() as connection:
-        latest = {row.time: (row.value, row.source) for row in connection.execute(query)}
-    return pd.DataFrame(
-        list(latest.values()), pd.DatetimeIndex(list(latest), tz="UTC"), ["value", "source"]
-    ).sort_index()
+        rows = connection.execute(_KNOWN, {"id": store.point_ids[name], "first": now - fresh, "last": now}).all()
+    latest = dict(sorted({time: (value, source) for time, value, source in rows}.items()))
+    times = pd.DatetimeIndex((np.array([*latest], np.int64) * 1000).view("datetime64[us]"), tz="UTC")
+    values, sources = (np.array([own[at] for own in latest.values()], kind) for at, kind in enumerate((float, object)))
+    return pd.DataFrame({"value": values, "source": sources}, times)
 
 
 def last_made(store: Store, names: Sequence[str], source: str) -> datetime | None:

@@ -1,5 +1,6 @@
 """Measured history."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,10 +14,10 @@ import sqlalchemy as sa
 from bacs.site.times import EPOCH, HORIZON
 from bacs.store.database import upsert_tuples
 from bacs.store.deriving import derive, sources
-from bacs.store.frames import wide_frame
+from bacs.store.frames import numbers, wide_frame
 from bacs.store.opening import Store
 from bacs.store.records import Origin, Quality, Reading
-from bacs.store.tables import milliseconds, readings, tallies
+from bacs.store.tables import milliseconds, points, readings, tallies
 
 Replace = Literal["gaps", "pushed", "unpolled", "all"]
 
@@ -32,6 +33,11 @@ _REPLACES = {
     replace: readings.c.value.is_(None) | (_HAS_VALUE & (kind | (readings.c.origin == Origin.WEATHER)))
     for replace, kind in _REPLACEABLE.items()
 }
+_BETWEEN = sa.select(readings).where(
+    readings.c.point_id.in_(sa.select(points.c.id)),  # lets the primary key serve the range
+    readings.c.slot >= sa.bindparam("start"),
+    readings.c.slot < sa.bindparam("end"),
+)
 _ORIGINS = pd.CategoricalDtype([origin.value for origin in Origin])
 
 
@@ -106,6 +112,52 @@ def measured(
         frame = frame.fillna(polling := wide_frame(store, tallies.c.value, stored, start, end))
         frame = pd.concat([frame, polling[~polling.index.isin(frame.index)]]).sort_index()
     return derive(store.site, frame, names)
+
+
+def on_slots(store: Store, names: Sequence[str], slots: pd.DatetimeIndex, trusted: bool = True) -> np.ndarray:
+    """The same as a plain array, for consecutive slots, the one that is being polled among them."""
+    site, stored = store.site, sources(store.site, names)
+    values, step = np.full((len(slots), len(stored)), np.nan), site.interval.seconds * 1000
+    if len(slots):
+        first = milliseconds(slots[0])
+        with store.read() as connection:
+            for column, name in enumerate(stored):
+                query = _ON_SLOTS[trusted, site.points[name].kind != "counter"]
+                found = connection.execute(
+                    query, {"id": store.point_ids[name], "a": first, "b": first + step * len(slots)}
+                )
+                rows = numbers(found)
+                rows = rows[np.argsort(rows[:, 2], kind="stable")]  # a reading wins over the open slot
+                values[(rows[:, 0].astype(np.int64) - first) // step, column] = rows[:, 1]
+    return values if stored == list(names) else derive(site, pd.DataFrame(values, columns=stored), names).to_numpy()
+
+
+def _slots_query(trusted: bool, open_slot: bool) -> sa.Executable:
+    def within(table: sa.Table, rank: int) -> sa.Select[*tuple[Any, ...]]:
+        slot = sa.type_coerce(table.c.slot, sa.BigInteger)
+        own = table.c.point_id == sa.bindparam("id"), slot >= sa.bindparam("a"), slot < sa.bindparam("b")
+        return sa.select(slot, table.c.value, sa.literal_column(str(rank))).where(*own, table.c.value.is_not(None))
+
+    closed = within(readings, 1).where(readings.c.quality == Quality.GOOD.value if trusted else sa.true())
+    return sa.union_all(closed, within(tallies, 0)) if open_slot else closed
+
+
+_ON_SLOTS = {
+    (trusted, is_open): _slots_query(trusted, is_open) for trusted in (False, True) for is_open in (False, True)
+}
+
+
+def counts(store: Store, start: datetime, end: datetime) -> Counter[str]:
+    """How many good readings each point has in a short range."""
+    return Counter(reading.point for reading in between(store, start, end) if reading.quality == Quality.GOOD)
+
+
+def between(store: Store, start: datetime, end: datetime) -> list[Reading]:
+    """Every point's readings in a short range."""
+    names = {point_id: name for name, point_id in store.point_ids.items()}
+    with store.read() as connection:
+        rows = connection.execute(_BETWEEN, {"start": start, "end": end}).all()
+    return [Reading(names[row[0]], *row[1:]) for row in rows if row[0] in names]
 
 
 def having(store: Store, column: str, value: str, names: Sequence[str], start: datetime, end: datetime) -> pd.DataFrame:

@@ -191,6 +191,19 @@ estimates = _journal("estimates")
 setpoints = _journal("setpoints")
 forecasts = _journal("forecasts")
 
+
+def _shelf(name: str) -> sa.Table:
+    """The present document of each zone."""
+    return sa.Table(
+        name, metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("document", sa.Text, nullable=False)
+    )
+
+
+thermal_models = _shelf("thermal_models")
+plans = _shelf("plans")
+overrides = _shelf("overrides")
+controls = _shelf("controls")
+
 faults = sa.Table(
     "faults",
     metadata,

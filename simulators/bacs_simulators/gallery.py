@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bacs_simulators.room import STEP
-from bacs_simulators.weather import Summer, Waves
+from bacs_simulators.weather import Season, Waves, relative_humidity, water_in_air
 
 FLOW, FRESH = 3.0, 0.3  # kg/s of supply air, and the share of it from outdoors
 OPENS, CLOSES, CLOSES_ON_THURSDAY = 10, 17, 19
@@ -20,27 +20,13 @@ _AIR_PLASTER, _PLASTER_STONE, _STONE_OUTDOORS, _SKYLIGHTS = 3000.0, 1500.0, 500.
 _DRY_AIR, _BUFFER, _UPTAKE = 3600.0, 30_000.0, 0.9  # kg of air; kg of air that the fabric stands for; kg/s
 
 
-def _saturation(temperature: float) -> float:
-    """Vapour pressure, Pa."""
-    return 611.2 * math.exp(17.62 * temperature / (243.12 + temperature))
-
-
-def _ratio(temperature: float, humidity: float) -> float:
-    pressure = _saturation(temperature) * humidity / 100
-    return 0.622 * pressure / (101_325 - pressure)
-
-
-def _humidity(temperature: float, ratio: float) -> float:
-    return min(100 * 101_325 * ratio / (0.622 + ratio) / _saturation(temperature), 100)
-
-
 class Gallery:
     def __init__(self, seed: int, seconds: float) -> None:
-        self._weather = Summer(np.random.default_rng(seed))  # the same as the room's
+        self._weather = Season(np.random.default_rng(seed))  # the same as the room's
         rng = np.random.default_rng([seed, 1])
         self._crowd, self._setpoint, self._humidity_setpoint = Waves(rng, 0.1, 6), Waves(rng, 2, 12), Waves(rng, 2, 12)
         self._air = self._plaster = self._stone = 21.0
-        self._water = self._buffer = _ratio(21, 55)
+        self._water = self._buffer = water_in_air(21, 55)
         self.seconds = seconds - seconds % STEP
 
     def step(self) -> dict[str, float]:
@@ -52,13 +38,13 @@ class Gallery:
         visitors = is_open * 45 * crowd * math.sqrt(abs(math.sin(math.pi * (hour - OPENS) / (closes - OPENS))))
 
         mixed = FRESH * weather.temperature + (1 - FRESH) * self._air
-        mixed_water = FRESH * _ratio(weather.temperature, weather.humidity) + (1 - FRESH) * self._water
+        mixed_water = FRESH * water_in_air(weather.temperature, weather.humidity) + (1 - FRESH) * self._water
         target, target_water = (
             21 + 0.4 * self._setpoint(self.seconds),
-            _ratio(21, 55 + 2 * self._humidity_setpoint(self.seconds)),
+            water_in_air(21, 55 + 2 * self._humidity_setpoint(self.seconds)),
         )
         supply = min(max(target + 2.5 * (target - self._air), 15), 30)
-        supply_water = min(target_water + 1.5 * (target_water - self._water), _ratio(supply, 92))
+        supply_water = min(target_water + 1.5 * (target_water - self._water), water_in_air(supply, 92))
         # To dry the air, the coil takes part of it down towards its own temperature. The boiler makes up for that.
         dried = max(mixed_water - supply_water, 0)
         off_coil = min(supply, mixed - 3500 * dried)
@@ -67,9 +53,9 @@ class Gallery:
         lights = 1500 + 4500 * is_open
         values = {
             "gallery_t": self._air,
-            "gallery_rh": _humidity(self._air, self._water),
+            "gallery_rh": relative_humidity(self._air, self._water),
             "supply_t": supply,
-            "supply_rh": _humidity(supply, supply_water),
+            "supply_rh": relative_humidity(supply, supply_water),
             "visitors": round(visitors),
             "gas": (400 + heating / 0.88) * STEP / 3.6e6,
             "electricity": (2800 + lights + steam + cooling / 3.2) * STEP / 3.6e6,

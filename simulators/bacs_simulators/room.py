@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bacs_simulators.weather import Summer, Waves, Weather
+from bacs_simulators.weather import Season, Waves, Weather
 
 STEP = 120  # s
 
@@ -37,7 +37,7 @@ class _State:
 class Room:
     def __init__(self, seed: int, seconds: float) -> None:
         rng = np.random.default_rng(seed)
-        self._weather = Summer(rng)
+        self._weather = Season(rng)
         self._people, self._thermostat = Waves(rng, 0.1, 3), Waves(rng, 2, 9)
         self._neighbours = [Waves(rng, 0.5, 10) for _ in range(4)]
         self._state = _State()

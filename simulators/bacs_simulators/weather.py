@@ -1,11 +1,11 @@
-"""Seeded weather for an endless summer at 50° north, where clock time is sun time."""
+"""Seeded weather for an endless season at 50° north, where clock time is sun time."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-_LATITUDE, _DECLINATION = math.radians(50), math.radians(19)
+_LATITUDE = math.radians(50)
 _DAY = 86_400.0
 
 
@@ -16,6 +16,7 @@ class Weather:
     north: float  # W/m² on each facade
     east: float
     south: float
+    horizontal: float
 
 
 class Waves:
@@ -30,8 +31,10 @@ class Waves:
         return self._size * float(np.sin(self._rates * seconds + self._phases).sum())
 
 
-class Summer:
-    def __init__(self, rng: np.random.Generator) -> None:
+class Season:
+    def __init__(self, rng: np.random.Generator, mean: float = 21, swing: float = 5, declination: float = 19) -> None:
+        """By default a summer. `swing` is half the daily range, K, and the sun's `declination` is in degrees."""
+        self._mean, self._swing, self._declination = mean, swing, math.radians(declination)
         self._fronts, self._dampness = Waves(rng, 3, 20), Waves(rng, 1, 8)
         self._overcast, self._clouds = Waves(rng, 1, 7), Waves(rng, 0.04, 0.4)
 
@@ -39,11 +42,26 @@ class Summer:
         angle = math.tau * (seconds % _DAY / _DAY - 0.5)
         overcast, front = self._overcast(seconds), self._fronts(seconds)
         clear = 1 / (1 + math.exp(1.6 * overcast + 0.9 * self._clouds(seconds) - 0.7))
-        mean = 21 + 3 * front - 0.8 * overcast
-        temperature = mean + (5 - 1.5 * math.tanh(overcast)) * math.cos(angle - math.pi / 4)
-        dew_point = min(mean - 8 + 2 * self._dampness(seconds) + overcast, temperature)
+        mean = self._mean + 3 * front - 0.8 * overcast
+        temperature = mean + self._swing * (1 - 0.3 * math.tanh(overcast)) * math.cos(angle - math.pi / 4)
+        dew_point = min(mean - 1.6 * self._swing + 2 * self._dampness(seconds) + overcast, temperature)
         humidity = 100 * _vapour_pressure(dew_point) / _vapour_pressure(temperature)
-        return Weather(temperature, humidity, *_facades(angle, clear))
+        return Weather(temperature, humidity, *_facades(angle, self._declination, clear))
+
+    def on_the_horizontal(self, seconds: float) -> tuple[float, float, float]:
+        """Temperature, humidity and sun."""
+        weather = self.at(seconds)
+        return weather.temperature, weather.humidity, weather.horizontal
+
+
+def water_in_air(temperature: float, humidity: float) -> float:
+    """In kg for each kg of dry air."""
+    pressure = 6.112 * _vapour_pressure(temperature) * humidity
+    return 0.622 * pressure / (101_325 - pressure)
+
+
+def relative_humidity(temperature: float, water: float) -> float:
+    return min(101_325 * water / (0.622 + water) / 6.112 / _vapour_pressure(temperature), 100)
 
 
 def _vapour_pressure(temperature: float) -> float:
@@ -51,14 +69,15 @@ def _vapour_pressure(temperature: float) -> float:
     return math.exp(17.62 * temperature / (243.12 + temperature))
 
 
-def _facades(angle: float, clear: float) -> tuple[float, float, float]:
-    """North, east and south irradiance, W/m², at an hour angle, with a share of the sky clear."""
-    up = math.sin(_LATITUDE) * math.sin(_DECLINATION) + math.cos(_LATITUDE) * math.cos(_DECLINATION) * math.cos(angle)
+def _facades(angle: float, declination: float, clear: float) -> tuple[float, float, float, float]:
+    """North, east, south and horizontal irradiance, W/m², at an hour angle, with a share of the sky clear."""
+    up = math.sin(_LATITUDE) * math.sin(declination) + math.cos(_LATITUDE) * math.cos(declination) * math.cos(angle)
     if up <= 0:
-        return 0.0, 0.0, 0.0
-    east = -math.cos(_DECLINATION) * math.sin(angle)
-    south = (up * math.sin(_LATITUDE) - math.sin(_DECLINATION)) / math.cos(_LATITUDE)
+        return 0.0, 0.0, 0.0, 0.0
+    east = -math.cos(declination) * math.sin(angle)
+    south = (up * math.sin(_LATITUDE) - math.sin(declination)) / math.cos(_LATITUDE)
     beam = clear * 1100 * math.exp(-0.2 / up)
     sky = up * (260 - 140 * clear)
     scattered = 0.5 * sky + 0.1 * (sky + beam * up)
-    return (scattered + beam * max(-south, 0), scattered + beam * max(east, 0), scattered + beam * max(south, 0))
+    north, east, south = (scattered + beam * max(facing, 0) for facing in (-south, east, south))
+    return north, east, south, sky + beam * up

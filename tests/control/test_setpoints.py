@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bacs.control import setpoints
 from bacs.control.ramps import Policy
-from bacs.control.setpoints import setpoint
 from bacs.models.training import Order, train
 from bacs.nets.spread import Workers
 from bacs.physics.bands import Band
-from bacs.service.cycle import record_setpoint
 from tests.support.sites import DAY, HOUR, ROOM, SLOT, T0, load, room_history, slots
 
 NOW = T0 + 8 * DAY + 12 * HOUR
@@ -28,6 +27,10 @@ def zone(make_store):
         return store
 
     return make
+
+
+def setpoint(store, name, slot):
+    return setpoints.setpoint(store, name, slot, slot + SLOT)
 
 
 def levels(reply):
@@ -104,7 +107,7 @@ def test_through_a_sudden_thaw_setpoints_ramp_and_never_leave_the_band(zone):
     load(store, pd.DataFrame({"air": 22.0, "out": outdoors}, slots(960)))
     times = slots(120, T0 + 7.5 * DAY).to_pydatetime()
     for time in times:
-        record_setpoint(store, "z", time)
+        setpoints.record(store, "z", time)
     replies = [setpoint(store, "z", time) for time in times]
     assert replies[-1].band.low - replies[0].band.low > 1.5
     assert all(r.band.low <= r.heating.operative <= r.operative <= r.cooling.operative <= r.band.high for r in replies)

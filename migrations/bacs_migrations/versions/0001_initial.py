@@ -42,6 +42,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_autoencoders"),
     )
     op.create_table(
+        "controls",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_controls"),
+    )
+    op.create_table(
         "devices",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("up", sa.Boolean(), nullable=True),
@@ -105,6 +111,18 @@ def upgrade() -> None:
     )
     op.create_index("ix_jobs_state", "jobs", ["state"], unique=False)
     op.create_table(
+        "overrides",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_overrides"),
+    )
+    op.create_table(
+        "plans",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_plans"),
+    )
+    op.create_table(
         "points",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -125,6 +143,12 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key", name="pk_settings"),
+    )
+    op.create_table(
+        "thermal_models",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_thermal_models"),
     )
     op.create_table(
         "tokens",

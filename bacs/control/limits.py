@@ -1,0 +1,112 @@
+"""A zone's limits from now on, by the season, the opening hours and the humidity. Temperatures are in °C."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from bacs.control.temperature import Indoors, daily_means
+from bacs.control.thermal.signals import to_celsius
+from bacs.nets.network import Array
+from bacs.physics.bands import Band, Comfort, running_mean
+from bacs.physics.conservation import CONSERVATION, temperature_at
+from bacs.site.times import DAY
+from bacs.site.units import CELSIUS, conversion
+from bacs.site.zones import Zone
+from bacs.store import readings
+from bacs.store.opening import Store
+
+_SEASON = 30 * DAY
+_SPARE = 0.2  # of the RH band's half width, and of the daily swing, for what else moves humidity
+
+
+@dataclass(frozen=True)
+class Humidity:
+    value: float | None
+    band: Band
+    setpoint: float
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """Each array has a value for each slot."""
+
+    slots: pd.DatetimeIndex
+    is_closed: np.ndarray
+    low: Array  # of the band
+    high: Array
+    coolest: Array  # within it, as far as humidity allows
+    warmest: Array
+    swing: float  # K in a day, as far as humidity allows
+    humidity: Humidity | None
+    comfort: Comfort
+    running_mean: float | None
+
+    @property
+    def band(self) -> Band:
+        return Band(float(self.low[0]), float(self.high[0]))
+
+
+def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) -> Limits:
+    site, now = store.site, slots[0].to_pydatetime()
+    celsius = conversion(str(site.points[zone.air_temperature].unit), CELSIUS)
+    seasonal = _seasonal(store, zone, now)
+    comfort = zone.band.comfort(celsius, seasonal[0])
+    days = daily_means(store, zone.outdoor_temperature, now) if zone.outdoor_temperature else []
+    local = slots.tz_convert(site.timezone)
+    dates = local.tz_localize(None).to_numpy("datetime64[D]")
+    today, coming = comfort.band(running_mean(days[1:])), comfort.band(running_mean(days))
+    low, high = np.where((dates == dates[0])[:, None], today, coming).T
+    is_closed = ~site.hours.is_open(local) if zone.setback else np.zeros(len(slots), bool)
+    if zone.setback:
+        least, most = celsius.both(zone.setback)
+        if zone.band.base in CONSERVATION:  # a collection is there at night too
+            outer = zone.band.model_copy(update=dict.fromkeys(("low", "high", "heating", "cooling")))
+            least, most = np.clip((least, most), *outer.comfort(celsius, seasonal[0]).heating)
+        low, high = np.where(is_closed, np.minimum(low, least), low), np.where(is_closed, np.maximum(high, most), high)
+    coolest, warmest, swing, humidity = low, high, np.inf, None
+    if zone.humidity and (band := zone.band.humidity_band(seasonal[1])):
+        humidity, allowed, swing = _humidity(store, zone, slots, room, band)
+        deadband = zone.kelvins("deadband", celsius)
+        coolest = np.clip(np.minimum(allowed[0], allowed[1] - deadband), low, high - deadband)
+        warmest = np.clip(allowed[1], coolest + deadband, high)
+    return Limits(slots, is_closed, low, high, coolest, warmest, swing, humidity, comfort, running_mean(days[1:]))
+
+
+def _seasonal(store: Store, zone: Zone, now: datetime) -> list[float | None]:
+    if not (zone.band.follows_the_season and zone.humidity):
+        return [None, None]
+    slots = pd.date_range(now - _SEASON, now, freq=store.site.interval, inclusive="left")
+    air, humidity = readings.on_slots(store, [zone.air_temperature, zone.humidity], slots).T
+    both = to_celsius(store.site, zone.air_temperature, air), humidity
+    return [None if np.isnan(own).all() else float(np.nanmean(own)) for own in both]
+
+
+def _humidity(
+    store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors, band: Band
+) -> tuple[Humidity, Array, float]:
+    """The temperatures at which the water now in the air keeps RH inside its band and its daily swing.
+
+    It counts neither on a humidifier nor on the fabric's buffering, both of which only help.
+    """
+    day, swing = DAY // store.site.interval, (zone.band.daily_swing or 100) * (1 - _SPARE)
+    recent = pd.date_range(end=slots[0], periods=day + 1, freq=store.site.interval)
+    past = readings.on_slots(store, [str(zone.humidity)], recent)[:, 0]
+    present = next((float(value) for value in past[:-3:-1] if not np.isnan(value)), None)
+    # What remains of the last 24 hours at each later slot.
+    padded = np.append(past, np.full(len(slots), np.nan))
+    most, least = (extreme.accumulate(padded[::-1])[::-1][: len(slots)] for extreme in (np.fmax, np.fmin))
+    spare = _SPARE * (band.high - band.low) / 2
+    driest, dampest = np.fmax(band.low + spare, most - swing), np.fmin(band.high - spare, least + swing)
+    setpoint = float(
+        np.clip(np.clip(sum(band) / 2, most[0] - swing / 2, least[0] + swing / 2), band.low + spare, band.high - spare)
+    )
+    humidity = Humidity(present, band, sum(band) / 2 if np.isnan(setpoint) else setpoint)
+    if present is None or room.air is None or room.operative is None:
+        return humidity, np.full((2, len(slots)), [[-np.inf], [np.inf]]), np.inf
+    # Where RH is already outside, a move may not take it further.
+    wanted = np.array([np.maximum(dampest, present), np.minimum(driest, present)])
+    allowed = temperature_at(room.air, present, wanted) + room.operative - room.air
+    ends = temperature_at(room.air, present, present + np.array([-swing, swing]) / 2)
+    return humidity, allowed, float(ends[0] - ends[1]) if zone.band.daily_swing else np.inf

@@ -1,0 +1,111 @@
+"""A zone's setpoints as the values of the BMS's points."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from bacs.control.ramps import clamp
+from bacs.modbus.link import Link, NoAnswerError, RefusedError
+from bacs.modbus.writes import Command, guarded_write, read_back, writable_value
+from bacs.site.plant import SIDES, Control
+from bacs.site.points import Write
+from bacs.site.times import DAY
+from bacs.site.units import CELSIUS, conversion
+from bacs.store import audit
+from bacs.store.audit import Event
+from bacs.store.opening import Store
+from bacs.store.records import Sample
+
+WHO = "bacs"
+_SHELF_LIFE = timedelta(seconds=30)  # of a command
+# The least change that is worth a write, in K or in five points of RH: with the wear budget whole, and with it spent.
+_LEAST_CHANGE, _LEAST_CHANGE_SPENT = 0.08, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    store: Store
+    zone: str
+    control: Control
+    link: Link
+    clock: Callable[[], datetime]
+
+    @cached_property
+    def unit(self) -> str:
+        return str(self.store.site.points[self.store.site.zones[self.zone].air_temperature].unit)
+
+    def values(self, wanted: Mapping[str, float], cools: bool | None) -> dict[str, float]:
+        """By point, as each can hold them. One setpoint that serves both sides needs to know which is at work."""
+        side = self.control.changeover if self.control.changeover in SIDES else None if cools is None else SIDES[cools]
+        values = {}
+        for key, name in self.control.outputs.items():
+            if key != "setpoint":
+                value = wanted[key]
+            else:  # With the side unknown, the middle starts neither a chiller for a setback nor a boiler in summer.
+                value = wanted[side] if side else (wanted["heating"] + wanted["cooling"]) / 2
+            point, rules = self.store.site.points[name], self._rules(name)
+            value = conversion("%" if key == "humidity" else self.unit, str(point.unit))(value)
+            values[name] = writable_value(point, clamp(value, rules.min, rules.max))
+        return values
+
+    def fallback(self, cools: bool | None) -> dict[str, float]:
+        return self.values(self.control.fallback.model_dump(exclude_none=True), cools)
+
+    def polled(self, name: str, samples: Mapping[str, Sample]) -> float | None:
+        sample = samples.get(self._rules(name).read_back or name)
+        return sample.value if sample else None
+
+    def read(self, name: str) -> float | None:
+        try:
+            return read_back(self.store.site, self.link, name)
+        except (NoAnswerError, RefusedError):
+            return None
+
+    def same(self, name: str, first: float, second: float) -> bool:
+        shown = self.store.site.points[self._rules(name).read_back or name]
+        return math.isclose(first, second, abs_tol=0.02 if "float" in shown.type else 0.51 * abs(shown.scale))
+
+    def is_worth_writing(self, name: str, present: float, value: float) -> bool:
+        """The fewer writes are left for the day, the larger a change must be."""
+        unit, rules = str(self.store.site.points[name].unit), self._rules(name)
+        change = abs(value - present) * (0.2 if name == self.control.humidity else conversion(unit, CELSIUS).factor)
+        if change < _LEAST_CHANGE or abs(value - present) <= rules.deadband:
+            return False
+        spent = len(audit.sent_since(self.store, name, self.clock() - DAY)) / rules.daily_budget
+        return change >= _LEAST_CHANGE + _LEAST_CHANGE_SPENT * spent**4
+
+    def is_spent(self, name: str) -> bool:
+        return len(audit.sent_since(self.store, name, self.clock() - DAY)) >= self._rules(name).daily_budget
+
+    def in_order(self, values: Mapping[str, float], held: Mapping[str, float]) -> list[str]:
+        """The setpoint that makes room goes first, so that the two never cross."""
+        cooling = str(self.control.cooling)
+        rises = cooling in values and values[cooling] >= held.get(cooling, -math.inf)
+        return sorted(values, key=lambda name: (name == cooling) != rises)
+
+    def write(self, name: str, value: float, why: str, who: str = WHO) -> Event:
+        return guarded_write(self.store, self.link, Command(name, value, self._expiry(), who, why), self.clock)
+
+    def restore(self, name: str, value: float, why: str) -> Event:
+        return guarded_write(
+            self.store, self.link, Command(name, value, self._expiry(), WHO, why, "fallback"), self.clock
+        )
+
+    def beat(self, last: float | None) -> Event | None:
+        """Count on through the heartbeat's limits. A coil toggles."""
+        if not (name := self.control.heartbeat):
+            return None
+        rules, last = self._rules(name), self.read(name) if last is None else last
+        value = last + 1 if last is not None and rules.min <= last + 1 <= rules.max else rules.min
+        command = Command(name, value, self._expiry(), WHO, f"{self.zone} is under control", "heartbeat")
+        return guarded_write(self.store, self.link, command, self.clock)
+
+    def _expiry(self) -> datetime:
+        return self.clock() + _SHELF_LIFE
+
+    def _rules(self, name: str) -> Write:
+        rules = self.store.site.points[name].write
+        assert rules
+        return rules

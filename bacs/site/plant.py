@@ -1,0 +1,87 @@
+"""A zone's plant: what heats and cools it, and the setpoints by which bacs may drive it."""
+
+from datetime import timedelta
+from typing import Literal, Self
+
+from pydantic import PositiveFloat, model_validator
+
+from bacs.site.fields import Duration, Table
+from bacs.site.times import HOUR
+
+Side = Literal["heating", "cooling"]
+Output = Literal["heating", "cooling", "humidity", "setpoint"]
+
+SIDES: tuple[Side, Side] = ("heating", "cooling")
+
+
+class Envelope(Table):
+    year: float
+    area: PositiveFloat
+    type: str
+    wall_area: PositiveFloat
+
+
+class Plant(Table):
+    heating: str | None = None
+    cooling: str | None = None
+    heating_capacity: PositiveFloat | None = None
+    cooling_capacity: PositiveFloat | None = None
+    heating_cop: PositiveFloat = 1.0
+    cooling_cop: PositiveFloat = 1.0
+    heating_price: float | None = None
+    heating_carbon: float | None = None
+    sun: str | None = None
+    objective: Literal["cost", "energy", "carbon"] = "cost"
+    peak_power: PositiveFloat | None = None
+    horizon: Duration = 36 * HOUR
+    envelope: Envelope | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not (self.heating or self.cooling):
+            raise ValueError("Name the point that shows the plant's `heating`, its `cooling`, or both.")
+        if not 24 * HOUR <= self.horizon <= 48 * HOUR:
+            raise ValueError('`horizon` must be from "24h" to "48h".')
+        return self
+
+
+class Fallback(Table):
+    heating: float | None = None
+    cooling: float | None = None
+    humidity: float | None = None
+
+
+class Control(Table):
+    heating: str | None = None
+    cooling: str | None = None
+    humidity: str | None = None
+    setpoint: str | None = None
+    changeover: str | None = None
+    fallback: Fallback
+    heartbeat: str | Literal[False]
+    max_filled: Duration = HOUR
+    yield_for: Duration = timedelta(hours=24)
+
+    @property
+    def outputs(self) -> dict[Output, str]:
+        """The point to which each is written."""
+        keys: tuple[Output, ...] = (*SIDES, "humidity", "setpoint")
+        return {key: name for key in keys if (name := getattr(self, key))}
+
+    @property
+    def points(self) -> list[str]:
+        return [*self.outputs.values(), *([self.heartbeat] if self.heartbeat else [])]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.setpoint) == bool(self.heating or self.cooling):
+            raise ValueError("Name the `heating` and `cooling` setpoints' points, or the one `setpoint` of both.")
+        if bool(self.setpoint) != bool(self.changeover) or bool(self.heating) != bool(self.cooling):
+            raise ValueError(
+                "Plant with one setpoint is declared by `setpoint` and `changeover`: a point that is 1 while it cools, "
+                'or "heating" or "cooling" if it does only that. A setback on a cooling loop starts the chiller.'
+            )
+        needed: set[str | None] = {self.changeover} if self.changeover in SIDES else set(SIDES)
+        if self.fallback.model_fields_set != (needed := needed | ({"humidity"} if self.humidity else set())):
+            raise ValueError(f"`fallback` needs just these: {', '.join(sorted(map(str, needed)))}.")
+        return self

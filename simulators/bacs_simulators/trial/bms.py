@@ -1,0 +1,114 @@
+"""A building's management system: its sensors, its setpoints and its watchdog, and the site file that fits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bacs.modbus.codec import encode
+from bacs.site.schema import Site
+from bacs_simulators.buildings import STEP, Conditions
+from bacs_simulators.server import Registers
+from bacs_simulators.trial.case import CLOSES, HOURS, NIGHT, OPENS, PEAK, USUAL, Case, Run, Step, Tariff
+
+WATCHDOG = 2700.0  # s without a heartbeat, after which the controller goes back to its own setpoints
+
+_NOISE = {"air_t": 0.05, "operative_t": 0.05, "outdoor_t": 0.15, "sun": 3.0, "rh": 0.3, "load": 0.3}
+_METER = 'type = "uint32"\nscale = 0.001\nunit = "kWh"\nkind = "counter"'
+_PLANT = {
+    "meters": {"heating": _METER, "cooling": _METER},
+    "valves": dict.fromkeys(("heating", "cooling"), 'type = "uint16"\nscale = 0.1\nunit = "%"'),
+    "load": {"load": 'type = "float32"\nunit = "kW"'},
+}
+
+
+def fallback(case: Case) -> dict[str, float]:
+    own = {"heating": case.comfort[0] + 1, "cooling": case.comfort[1] - 1}
+    return own | ({"humidity": 50.0} if case.is_gallery else {})
+
+
+def site_text(case: Case, tariff: Tariff, port: int, poll: str = "15min") -> str:
+    building, temperature = case.past.building, 'type = "int16"\nscale = 0.01\nunit = "degC"'
+    setpoint = 'type = "int16"\nscale = 0.1\nunit = "{}"\nwrite = {{ min = {}, max = {} }}'
+    points = dict.fromkeys(("air_t", "operative_t", "outdoor_t"), temperature)
+    points |= {"sun": 'type = "int16"\nunit = "W/m2"', **_PLANT[building.shows]}
+    points |= {"heating_sp": setpoint.format("degC", 12, 28), "cooling_sp": setpoint.format("degC", 16, 33)}
+    points |= {"heartbeat": 'type = "uint16"\nkind = "state"\nwrite = { min = 0, max = 65535 }'}
+    if case.is_gallery:
+        points |= {"rh": 'type = "int16"\nscale = 0.01\nunit = "%"', "humidity_sp": setpoint.format("%", 40, 60)}
+    text = f'[site]\nname = "Simulated building"\ntimezone = "UTC"\npoll = "{poll}"\n\n[buses.bms]\n'
+    text += f'url = "tcp://127.0.0.1:{port}"\ntimeout = "5s"\n\n[devices.bms]\nbus = "bms"\n'
+    for number, (name, keys) in enumerate(points.items()):
+        text += f'\n[points.{name}]\ndevice = "bms"\ntable = "holding"\naddress = {2 * number}\n{keys}\n'
+    text += (
+        f'\n[hours]\nweekdays = "{OPENS}:00-{CLOSES}:00"\n\n[weather]\ntemperature = "outdoor_t"\nradiation = "sun"\n'
+    )
+    text += f"\n[tariff]\nprice = {USUAL}\n"
+    if tariff != "flat":
+        peaks = f'{{ daily = "07:00-11:00, 16:00-20:00", price = {PEAK} }}'
+        text += f'periods = [{{ daily = "23:00-07:00", price = {NIGHT} }}, {peaks}]\n'
+    base, (low, high) = 'base = "bizot-green", ' * case.is_gallery, case.comfort
+    heating, cooling = ("load", "load") if building.shows == "load" else ("heating", "cooling")
+    return f"""{text}
+[zones.zone]
+air_temperature = "air_t"
+operative_temperature = "operative_t"
+outdoor_temperature = "outdoor_t"
+{'humidity = "rh"' * case.is_gallery}
+band = {{ {base}low = {low}, high = {high} }}
+setback = {list(case.setback)}
+ramp = 2.0
+mode = "control"
+
+[zones.zone.plant]
+heating = "{heating}"
+cooling = "{cooling}"
+heating_capacity = {building.heating_kw}
+cooling_capacity = {building.cooling_kw}
+heating_cop = {building.heating_cop}
+cooling_cop = {building.cooling_cop}
+
+[zones.zone.control]
+heating = "heating_sp"
+cooling = "cooling_sp"
+{'humidity = "humidity_sp"' * case.is_gallery}
+heartbeat = "heartbeat"
+fallback = {{ {", ".join(f"{key} = {value}" for key, value in fallback(case).items())} }}
+"""
+
+
+class Bms:
+    def __init__(self, case: Case, site: Site, run: Run) -> None:
+        self._case, self._site, self.run = case, site, run
+        self._rng = np.random.default_rng([case.seed, 7])
+        self._own = {f"{key}_sp": value for key, value in fallback(case).items()}
+        self.held, self._silence = {"heartbeat": 0.0, **self._own}, 0.0
+        self._totals = np.array([10_000.0, 10_000.0])
+        self.shown: dict[str, float] = {}
+
+    def advance(self, conditions: Conditions) -> None:
+        self._silence += STEP
+        self.held |= self._own if self._silence > WATCHDOG else {}
+        self.run.advance(conditions, self.held["heating_sp"], self.held["cooling_sp"], self.held.get("humidity_sp", 50))
+
+    def sense(self, steps: Sequence[Step], conditions: Conditions) -> dict[str, float]:
+        """At the end of some steps. The plant is shown as its mean over them, and a meter as what it has counted."""
+        building, last = self.run.building, steps[-1]
+        power = np.mean([(max(step.heat, 0), max(-step.heat, 0)) for step in steps], axis=0)
+        self._totals += power * len(steps) * HOURS
+        both = self._totals if building.shows == "meters" else 100 * power / (building.heating_kw, building.cooling_kw)
+        true = {"air_t": last.air, "operative_t": last.operative, "rh": last.humidity, "load": power[0] - power[1]}
+        true |= {"outdoor_t": conditions.temperature, "sun": conditions.sun, "heating": both[0], "cooling": both[1]}
+        noisy = {name: value + _NOISE.get(name, 0) * self._rng.standard_normal() for name, value in true.items()}
+        self.shown = {name: float(value) for name, value in noisy.items() if name in self._site.points}
+        return self.shown
+
+    def registers(self) -> Registers:
+        return Registers(
+            {name: encode(self._site.points[name], value) for name, value in (self.shown | self.held).items()}
+        )
+
+    def write(self, name: str, value: float) -> None:
+        if name == "heartbeat" and value != self.held[name]:
+            self._silence = 0
+        self.run.writes += name != "heartbeat"
+        self.held[name] = value
