@@ -41,6 +41,7 @@ class Options(Body):
     hold: bool = False
     key: list[str] = Field([], description="Columns that say whose values a row holds")
     sheet: str | None = None
+    time: str | None = None
     map: list[str] = Field([], description="COLUMN=POINT")
     create_points: bool = Field(False, description="It changes the site file, so it needs the admin role")
     replace: bool = Field(False, description="It needs the operator role")
@@ -55,7 +56,7 @@ async def upload(call: AsJob, options: Annotated[Options, Query()], request: Req
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file itself as the body, as with `curl --data-binary @FILE`.")
     zone = parse_timezone(options.timezone) if options.timezone else call.store.site.timezone
-    dialect = Dialect(zone, options.date_order, options.decimal, tuple(options.key), options.sheet)
+    dialect = Dialect(zone, options.date_order, options.decimal, tuple(options.key), options.sheet, options.time)
     flags = options.hold, options.create_points, options.replace, options.dry_run
     order = Order(dialect, parse_pairs(options.map), options.counters, *flags)
     if not _ONE_AT_A_TIME.acquire(blocking=False):

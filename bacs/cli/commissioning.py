@@ -123,13 +123,15 @@ def probe(
         raise BacsError(f"{first} is past the last address, 65535. For a number like 400001, pass --numbering modicon.")
     near = range(max(first - probing.NEIGHBOURS, 0), min(first + count + probing.NEIGHBOURS, 65_536))
     tables: list[RegisterTable] = [own] if own else ["holding", "input"]
+    words, silences = {}, []
     with closing(Link([bus])) as link:
-        try:
-            words = {
-                t: probing.read_words(link, unit_id, t, range(near.start, min(near.stop + 3, 65_536))) for t in tables
-            }
-        except NoAnswerError as error:
-            raise BacsError(f"Probing failed: {error}. Check the URL, the unit id and --table.") from None
+        for t in tables:
+            try:
+                words[t] = probing.read_words(link, unit_id, t, range(near.start, min(near.stop + 3, 65_536)), first)
+            except NoAnswerError as error:
+                silences.append(error)
+    if not (tables := list(words)):
+        raise BacsError(f"Probing failed: {silences[0]}. Check the URL, the unit id and the address.")
     if not any(words.values()):
         raise BacsError(
             f"The device refuses every address about {first}. Check --table, and for a number like 40001 pass "
@@ -248,4 +250,6 @@ def convert(
     writer.writerows(point | {"notes": as_text(point["notes"])} for point in converted.points)
     for remark in converted.remarks:
         say(remark)
+    if not converted.points:
+        raise BacsError(f"No row of {file} could be converted.")
     say(f"Converted {len(converted.points)} points and left out {converted.left_out}. Addresses are as on the wire.")

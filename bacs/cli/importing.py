@@ -35,6 +35,7 @@ def import_file(
     hold: Annotated[bool, typer.Option("--hold", help="It logs changes: each value holds until the next.")] = False,
     key: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="It says whose values a row holds.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Read just this sheet, or this file of a zip file.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Of several columns of stamps.")] = None,
     pairs: Annotated[list[str] | None, typer.Option("--map", metavar="COLUMN=POINT", help="Feed a point.")] = None,
     mapping: Annotated[Path | None, typer.Option(help="A file of such pairs.")] = None,
     save_mapping: Annotated[Path | None, typer.Option(help="Write the pairs that were used to this file.")] = None,
@@ -52,7 +53,7 @@ def import_file(
     from bacs.intake.tables.layouts import Dialect
 
     zone = parse_timezone(timezone) if timezone else loaded.timezone
-    dialect = Dialect(zone, date_order, decimal, tuple(key or ()), sheet)
+    dialect = Dialect(zone, date_order, decimal, tuple(key or ()), sheet, time)
     mapped = (mappings.read_mapping(mapping) if mapping else {}) | mappings.parse_pairs(pairs or ())
     order = importing.Order(dialect, mapped, counters, hold, create_points, replace, dry_run)
     with progress_bar("Reading" if dry_run else "Importing") as progress:

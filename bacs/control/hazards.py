@@ -25,7 +25,7 @@ def hazard_of(store: Store, zone: Zone, slot: datetime) -> str | None:
         zone.humidity,
     ]
     sensors = sources(site, [name for name in own if name])
-    for fault in faults.newest_first(store, only_open=True):
+    for fault in faults.open_ones(store):
         if fault.kind in faults.SUSPECT_KINDS and not fault.false_alarm and set(fault.points) & set(sensors):
             return f"A sensor is suspect: {fault.message}"
     others = [zone.outdoor_temperature, *((zone.plant.heating, zone.plant.cooling) if zone.plant else ())]

@@ -18,6 +18,7 @@ from bacs.store import readings
 from bacs.store.opening import Store
 
 _SEASON = 30 * DAY
+_PRIOR = 10.0  # K², summed over slots
 _SPARE = 0.2  # of the RH band's half width, and of the daily swing, for what else moves humidity
 
 
@@ -88,11 +89,13 @@ def _humidity(
 ) -> tuple[Humidity, Array, float]:
     """The temperatures at which the water now in the air keeps RH inside its band and its daily swing.
 
-    It counts neither on a humidifier nor on the fabric's buffering, both of which only help.
+    The present slot counts on neither a humidifier nor the fabric's buffering. Later ones, which will be planned
+    again, count on what these have lately done.
     """
     day, swing = DAY // store.site.interval, (zone.band.daily_swing or 100) * (1 - _SPARE)
-    recent = pd.date_range(end=slots[0], periods=day + 1, freq=store.site.interval)
-    past = readings.on_slots(store, [str(zone.humidity)], recent)[:, 0]
+    recent = pd.date_range(end=slots[0], periods=3 * day + 1, freq=store.site.interval)
+    air, humidities = readings.on_slots(store, [zone.air_temperature, str(zone.humidity)], recent).T
+    past = humidities[-day - 1 :]
     present = next((float(value) for value in past[:-3:-1] if not np.isnan(value)), None)
     # What remains of the last 24 hours at each later slot.
     padded = np.append(past, np.full(len(slots), np.nan))
@@ -107,6 +110,19 @@ def _humidity(
         return humidity, np.full((2, len(slots)), [[-np.inf], [np.inf]]), np.inf
     # Where RH is already outside, a move may not take it further.
     wanted = np.array([np.maximum(dampest, present), np.minimum(driest, present)])
-    allowed = temperature_at(room.air, present, wanted) + room.operative - room.air
+    moves = temperature_at(room.air, present, wanted) - room.air
     ends = temperature_at(room.air, present, present + np.array([-swing, swing]) / 2)
-    return humidity, allowed, float(ends[0] - ends[1]) if zone.band.daily_swing else np.inf
+    per_kelvin = swing / float(ends[0] - ends[1])
+    share = _felt(to_celsius(store.site, zone.air_temperature, air), humidities, per_kelvin, day // 12)
+    moves[:, 2:] /= share
+    return humidity, room.operative + moves, swing / per_kelvin / share if zone.band.daily_swing else np.inf
+
+
+def _felt(air: Array, humidity: Array, per_kelvin: float, lag: int) -> float:
+    """How much of that RH has lately followed the temperature, with half as much again for safety."""
+    warmed, dampened = air[lag:] - air[:-lag], humidity[lag:] - humidity[:-lag]
+    known = ~np.isnan(warmed + dampened)
+    moved = np.sum(warmed[known] ** 2)
+    # Until the temperature has moved enough to tell, all of it is assumed to.
+    slope = (-warmed[known] @ dampened[known] / per_kelvin + _PRIOR) / (moved + _PRIOR)
+    return float(np.clip(1.5 * slope, 0.25, 1))

@@ -106,7 +106,7 @@ def solve(problem: Problem) -> Array:
 def _constraint(rows: list[_Rows], variables: int) -> LinearConstraint:
     blocks = len(rows[0].low)
     terms = [(n * blocks + np.arange(blocks), *term) for n, own in enumerate(rows) for term in own.terms]
-    places, columns = (np.concatenate([term[at] for term in terms]) for at in (0, 1))  # type: ignore[misc]
+    places, columns = (np.concatenate([term[at] for term in terms]) for at in (0, 1))
     factors = np.concatenate([term[2] * np.ones(blocks) for term in terms])
     kept = (columns >= 0) & (np.abs(factors) > 1e-9)
     matrix = sparse.csc_array((factors[kept], (places[kept], columns[kept])), (len(rows) * blocks, variables))

@@ -94,7 +94,7 @@ def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | 
     last, hours = (_levels_of(before), (slot - before.time) / HOUR) if before else (wanted, 0)
     pair = policy.step(last.pair, goal, hours, limits.band)
     offset = clamp(policy.toward(last.offset, wanted.offset, hours), -bound, bound)
-    air = _air(course, pair, policy, bound) if course else Pair(pair.heating - offset, pair.cooling - offset)
+    air = _air(course, pair, policy, bound, before) if course else Pair(pair.heating - offset, pair.cooling - offset)
     plan = plan_of(site, name, course, limits, _ramped(policy, pair, goals, limits, course.hours)) if course else None
 
     def shown(celsius: float) -> float:
@@ -172,8 +172,16 @@ def _aim(course: Course, pair: Pair, shortfalls: tuple[Shortfall, Shortfall], fr
     return Aim(operative=round(from_celsius(expected), 3), near=near, low=shortfalls[0], high=shortfalls[1])
 
 
-def _air(course: Course, pair: Pair, policy: Policy, bound: float) -> Pair:
-    heating, cooling = (clamp(course.air_for(own), own - bound, own + bound) for own in pair)
+def _air(course: Course, pair: Pair, policy: Policy, bound: float, before: Setpoint | None) -> Pair:
+    air = [clamp(course.air_for(own), own - bound, own + bound) for own in pair]
+    for side, last in enumerate((before.heating.air, before.cooling.air) if before else ()):
+        # One that is far from the room's temperature does nothing, and is not worth a write for a small change.
+        last = conversion(before.unit, CELSIUS)(last) if before else last
+        distance = min(abs(own - course.states[0, 0]) for own in (air[side], last))
+        air[side] = (
+            last if abs(air[side] - last) < min(distance - 0.5, 1.5) and abs(last - pair[side]) <= bound else air[side]
+        )
+    heating, cooling = air
     lacking = max(policy.deadband - (cooling - heating), 0) / 2
     return Pair(heating - lacking, cooling + lacking)
 

@@ -14,7 +14,7 @@ from bacs.site.units import is_amount
 
 Counters = Literal["totals", "increases", "increases-ending"]
 
-_OF_TOTALS = {"cumulative", "accumulated", "index", "counter", "register", "odometer", "zahlerstand"}
+_OF_TOTALS = {"cumulative", "accumulated", "index", "counter", "register", "odometer", "zahlerstand", "read", "stand"}
 _OF_USE = {"consumption", "usage", "use", "used", "interval", "delta", "verbrauch"}
 
 
@@ -33,14 +33,15 @@ def holds_totals(column: Column, values: "pd.Series[float]") -> bool | None:
     """A total falls only in a reset or a glitch, and use falls about as often as it rises. None if it is unclear."""
     steps, words = np.diff(values.to_numpy()), set(snake_case(column.label).split("_"))
     rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
-    if column.ends is not None and spacing(values, DAY) >= DAY and not words & _OF_TOTALS:
-        return False  # bills
+    says_totals, says_use = bool(words & _OF_TOTALS), bool(words & _OF_USE)
+    # Use too may rise for half a year, or through a morning, but then by much of its size.
+    is_steady = rises >= 2 and np.median(steps[steps > 0]) < (0.03 if rises >= 5 else 0.005) * values.min()
     if not values.any() or (falls >= 2 and falls >= rises / 3):
         return False
-    # Use too may rise for half a year, or through a morning, but then by much of its size.
-    is_steady = rises and np.median(steps[steps > 0]) < 0.02 * values.min()
-    if falls <= rises / 20 and (rises >= 12 or (rises >= 2 and is_steady)):
-        return True
+    if falls <= rises / 20 and (is_steady or rises >= 12):
+        return True if is_steady or says_totals or not says_use or rises >= 200 else None
+    if column.ends is not None and not says_totals:
+        return False if "reading" not in words or falls else None  # bills
     if falls and falls >= rises / 2 and values.min() > 0 and np.median(np.abs(steps)) > 0.02 * values.min():
         return True if words & _OF_TOTALS else False if steps[steps < 0].min() > -0.9 * values.max() else None
     return True if words & _OF_TOTALS else False if words & _OF_USE else None

@@ -152,7 +152,10 @@ def _new_points(archive: Archive, site: Site, order: Order) -> dict[str, Column]
 def _declaration(archive: Archive, column: Column, order: Order, interval: timedelta) -> dict[str, str]:
     keys = {"unit": column.unit} if column.unit else {}
     values = archive.rows(column, Point())["value"]
-    if counters.looks_metered(column) and (column.unit or counters.holds_totals(column, values) is not None):
+    is_clear = column.unit or order.counters or counters.holds_totals(column, values) is not None
+    if (counters.looks_metered(column) and is_clear) or (
+        order.counters and column.ends is not None and not column.unit
+    ):
         return keys | {"kind": "counter"}
     if column.is_state:
         return keys | {"kind": "state"}
@@ -167,12 +170,15 @@ def _reduce(site: Site, archive: Archive, name: str, column: Column, order: Orde
     if point.kind == "counter":
         slots, meaning = _metered(site, archive, name, column, rows, order.counters)
     elif order.hold or (point.kind != "measurement" and series.is_log_of_changes(values)):
-        slots, meaning = series.reduce_changes(name, point, values, site.interval), "changes, each held until the next"
+        changes = pd.concat([archive.outages(column), values]).sort_index(kind="stable")
+        slots, meaning = series.reduce_changes(name, point, changes, site.interval), "changes, each held until the next"
     else:
         values = values.shift(freq=-series.spacing(values, site.interval)) if column.marks_ends else values
         slots, meaning = series.reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED), f"{point.kind}s"
         if column.unit and counters.looks_metered(column):
             archive.notes.append(f'{name} is averaged. If it is a meter, give it kind = "counter" to keep its totals.')
+    if point.unit == "%" and 0 < values.max() <= 1 and values.nunique() > 2:
+        archive.notes.append(f"{column.heading!r} never passes 1. If it holds fractions, they are not percentages.")
     return _Reduced(slots, meaning, values[:3])
 
 
@@ -191,9 +197,16 @@ def _metered(
             "up to each."
         )
     if is_total:
-        return series.reduce_totals(site, name, values.set_axis(rows["end"]) if "end" in rows else values), _MEANINGS[
-            "totals"
-        ]
+        at_start = "end" not in rows or {"previous", "opening", "start"}.intersection(
+            snake_case(column.label).split("_")
+        )
+        slots = series.reduce_totals(site, name, values if at_start else values.set_axis(rows["end"]))
+        if len(sound) and abs(lost := sound.iloc[-1] - sound.iloc[0] - slots.frame["value"].sum()) > 1e-6 * sound.max():
+            archive.notes.append(
+                f"{name}: the use that is stored differs by {-lost:+g} from the last total less the first. "
+                "A reset, a lone leap and a step up from 0 are not booked."
+            )
+        return slots, _MEANINGS["totals"]
     if "end" in rows and (rows["end"] - rows.index).max() > site.interval:
         periods = pd.DataFrame({"start": rows.index, "end": rows["end"].array, "amount": values.to_numpy()})
         return apportion(

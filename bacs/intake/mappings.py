@@ -22,9 +22,15 @@ def parse_pairs(pairs: Iterable[str]) -> dict[str, str]:
 
 def read_mapping(path: Path) -> dict[str, str]:
     for _, rows in sheets_of(path, 10):
-        if rows and [cell.lower() for cell in rows[0][1][:2]] == ["column", "point"]:
-            return {cells[0].removeprefix("'"): [*cells, ""][1].removeprefix("'") for _, cells in rows[1:] if cells[0]}
+        for at, (_, header) in enumerate(rows[:10]):
+            if {"column", "point"} <= set(keys := [cell.lower() for cell in header]):
+                pairs = (dict(zip(keys, cells, strict=False)) for _, cells in rows[at + 1 :])
+                return {_plain(own["column"]): _plain(own.get("point", "")) for own in pairs if own.get("column")}
     raise BacsError(f"{path} is no mapping. Its header must be `column,point`. --save-mapping writes one.")
+
+
+def _plain(cell: str) -> str:
+    return cell.removeprefix("'")
 
 
 def save_mapping(path: Path, mapping: Mapping[str, str]) -> None:

@@ -24,7 +24,8 @@ def periods(site: Site, point: Point, amounts: "pd.Series[float]", stamps_end: b
             # A bill that is dated 31 January includes that day.
             stamps = (stamps.tz_localize(None) + DAY).tz_localize(site.timezone, nonexistent="shift_forward")
         # By the local calendar, in which a day may have 23 hours.
-        offset = pd.DateOffset(months=sign) if point.period == "month" or step >= 28 * DAY else sign * step
+        months = 1 if point.period == "month" else round(step / (30.44 * DAY)) * (step >= 28 * DAY)
+        offset = pd.DateOffset(months=sign * months) if months else sign * step
         naive = stamps.tz_localize(None) + offset
         usual = naive.tz_localize(site.timezone, ambiguous=np.zeros(len(stamps), bool), nonexistent="shift_forward")
     else:

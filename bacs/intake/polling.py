@@ -10,7 +10,7 @@ from bacs.store.tallies import Tally
 
 _WRAP_ZONE = 0.05  # a counter wraps from this share at the top of its range to this share at the bottom
 _LEAP, _LEAP_SHARE = 100, 0.1
-_LONGEST_BREAK = timedelta(days=400)
+_LONGEST_BREAK = timedelta(days=800)
 
 
 class Unbooked(NamedTuple):
@@ -61,7 +61,7 @@ def _count(point: Point, tally: Tally, closed: Tally | None, total: float, inter
     if before is None or since is None or since >= tally.time or (total > 0 and not before):
         return trusted, closed, None
     increase, elapsed = _increase(point, before, total), (tally.time - since).total_seconds()
-    if increase is None or _is_leap(tally, before, increase, elapsed):
+    if increase is None or (_is_leap(tally, before, increase, elapsed) and not _keeps_pace(tally, before, total)):
         # A glitch comes back. A counter that was reset or exchanged counts on from where it went.
         doubted = tally.doubted
         goes_on = doubted is not None and 0 < doubted < total and not _is_leap(tally, doubted, total - doubted, elapsed)
@@ -97,6 +97,12 @@ def _is_leap(tally: Tally, before: float, increase: float, seconds: float) -> bo
     return increase > _LEAP * tally.fastest * seconds and increase > _LEAP_SHARE * before * (
         1 if tally.fastest else _LEAP
     )
+
+
+def _keeps_pace(tally: Tally, before: float, total: float) -> bool:
+    """A second leap much like the first is a load that has started."""
+    first = (tally.doubted or 0) - before
+    return first > 0 and first / 5 <= total - before - first <= 5 * first
 
 
 def _book(tally: Tally, rate: float, duration: timedelta) -> Tally:

@@ -13,6 +13,7 @@ from bacs.store.readings import Readings
 from bacs.store.records import Origin, Quality, Sample
 from bacs.store.tallies import Tally
 
+_MINUTE = timedelta(minutes=1)
 _LONGEST_HOLD, _LONGEST_UNCHANGED = 3 * 3600, 7 * 86_400  # s
 
 
@@ -93,7 +94,7 @@ def reduce_increases(
     """A counter's use from each stamp to the next, or with `stamps_end`, from the one before."""
     point, amounts = site.points[name], amounts.dropna().sort_index()
     step = point.longest_wait or spacing(amounts, site.interval)
-    if step > site.interval:
+    if step > site.interval or (origin == Origin.IMPORTED and site.interval % step and not step % _MINUTE):
         metered = periods(site, point, amounts, stamps_end)
         return apportion(site, name, metered[metered["amount"].between(*point.slot_limits)])
     return reduce_to_slots(name, point, amounts.shift(freq=-step) if stamps_end else amounts, site.interval, origin)

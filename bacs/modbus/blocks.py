@@ -30,6 +30,10 @@ class Block:
         last = self.points[-1][1]
         return last.address + last.width - self.address
 
+    @property
+    def has_hole(self) -> bool:
+        return any(after.address > before.address + before.width for (_, before), (_, after) in pairwise(self.points))
+
     def split(self) -> list["Block"]:
         """Two blocks, cut at the widest hole or else in the middle. None, if it holds a single value."""
         cuts = [

@@ -6,8 +6,10 @@ is done here: a reply counts only if framing its data, for this unit and transac
 
 import struct
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from time import monotonic, sleep
 
 import numpy as np
@@ -21,7 +23,21 @@ from bacs.site.buses import BIT_TABLES, Bus, RegisterTable, SerialPort
 FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
 _EXCEPTIONS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
 _GATEWAY_CODES = (10, 11)
+_DEBT_LASTS = 10  # timeouts, or seconds if that is longer
 _MOST_NOISE = 4096  # bytes, after which no reply is waited for
+
+
+@dataclass
+class _Debt:
+    """RTU has no transaction number, so a reply that may yet come is known only by its function and length."""
+
+    head: bytes
+    expires: float
+    marker: bytes | None = None  # the request that is sent to flush it out
+
+
+# By line and unit. A late reply does not care that the site file has been reloaded.
+_DEBTS: dict[str, dict[int, _Debt]] = defaultdict(dict)
 
 
 class NoAnswerError(Exception):
@@ -63,7 +79,7 @@ class Link:
         self._wire: SocketWire | SerialWire | None = None
         self._transaction = 0
         self._free_at = 0.0
-        self._owing: set[int] = set()  # RTU units whose reply may yet come
+        self._debts, self._echoes = _DEBTS[buses[0].line], False
         self._turnstile, self._busy = threading.RLock(), threading.RLock()
         self.latency = 0.0  # of the last reply, in seconds
 
@@ -75,14 +91,14 @@ class Link:
 
     def read(self, unit_id: int, table: RegisterTable, address: int, count: int) -> bytes:
         """Two bytes for each register, or for each bit."""
-        request, size = struct.pack(">BHH", FUNCTIONS[table], address, count), reply_size(table, count)
+        request = struct.pack(">BHH", FUNCTIONS[table], address, count)
         with self._turnstile:
             pass
         with self._busy:
             try:
-                data = self._read(unit_id, request, size)
+                data = self._read(unit_id, request)
             except _ClosedError:  # Gateways close idle connections, which is no fault.
-                data = self._read(unit_id, request, size)
+                data = self._read(unit_id, request)
         if table in BIT_TABLES:
             return np.unpackbits(np.frombuffer(data, np.uint8), count=count, bitorder="little").astype(">u2").tobytes()
         return data
@@ -100,45 +116,61 @@ class Link:
             self._wire.close()
         self._wire = None
 
-    def _read(self, unit_id: int, request: bytes, size: int) -> bytes:
-        head = bytes([request[0], size])
-        if unit_id in self._owing:
-            # RTU has no transaction number, so the first reply after a timeout may be the late one. It is thrown
-            # away, with whatever follows it.
-            with suppress(RefusedError):
-                self._exchange(unit_id, request, head, size)
-            self._owing.remove(unit_id)
-            self._free_at = monotonic() + self.timeout
-        return self._exchange(unit_id, request, head, size)
+    def _read(self, unit_id: int, request: bytes) -> bytes:
+        """A unit answers in order. So once it has answered a read of another length, its late reply is past."""
+        head, debt = _head(request), self._debts.get(unit_id)
+        if is_owed := debt is not None and monotonic() < debt.expires:
+            assert debt
+            if debt.marker is None or _head(debt.marker) == head:
+                debt.marker = _marker(request, {head, debt.head})
+            try:
+                self._exchange(unit_id, debt.marker, marked := _head(debt.marker), marked[1])
+            except RefusedError:
+                pass
+            finally:
+                self._debts[unit_id] = debt
+        self._debts.pop(unit_id, None)
+        return self._exchange(unit_id, request, head, head[1], doubts_refusal=is_owed)
 
-    def _exchange(self, unit_id: int, request: bytes, head: bytes, size: int) -> bytes:
+    def _exchange(self, unit_id: int, request: bytes, head: bytes, size: int, doubts_refusal: bool = False) -> bytes:
         """The `size` bytes that follow `head` in the reply."""
         was_open, wire = self._wire is not None, self._open()
         self._transaction = self._transaction % 0xFFFF + 1
-        frame = self._framer.encode(request, unit_id, self._transaction)
+        frame, heard, reply = self._framer.encode(request, unit_id, self._transaction), None, None
         try:
             self._await_silence(wire)
             wire.send(frame)
-            sent = monotonic()
+            sent, heard = monotonic(), b""
             deadline = sent + self.timeout + (len(frame) + len(head) + size + 3) * self._character
-            heard = b""
-            while len(heard) < _MOST_NOISE and (more := wire.receive(deadline - monotonic())):
-                if reply := self._find(heard := heard + more, unit_id, head, size):
-                    self.latency, self._free_at = monotonic() - sent, monotonic() + self._pause
-                    return _data(reply, head)
-                if monotonic() > deadline:
+            while (
+                len(heard) < _MOST_NOISE and monotonic() < deadline and (more := wire.receive(deadline - monotonic()))
+            ):
+                reply = self._find(self._without_echo(heard := heard + more, frame), unit_id, head, size)
+                if reply and (reply.startswith(head) or not doubts_refusal):
                     break
+            failure: NoAnswerError | None = None
         except OSError:
+            failure = (_ClosedError if was_open else NoAnswerError)(f"{self._endpoint} closed the connection")
             self.close()
-            raise (_ClosedError if was_open else NoAnswerError)(f"{self._endpoint} closed the connection") from None
-        if self._is_rtu:
-            self._owing.add(unit_id)
-            self._free_at = monotonic() + self.timeout
+        if reply:
+            self.latency, self._free_at = monotonic() - sent, monotonic() + self._pause
+            return _data(reply, head)
+        if self._is_rtu and heard is not None:
+            self._debts[unit_id] = _Debt(head, monotonic() + _DEBT_LASTS * max(self.timeout, 1))
+            self._free_at = monotonic() + self.timeout * (failure is None)
         if isinstance(wire, SocketWire):
             self.close()  # the other end may be gone without a word
-        if heard:
-            raise NoAnswerError(f"unit {unit_id} at {self._endpoint} gave no valid reply, only {heard[:12].hex(' ')}")
-        raise NoAnswerError(f"no reply from unit {unit_id} at {self._endpoint} within {self.timeout:g} s")
+        where = f"unit {unit_id} at {self._endpoint}"
+        if heard and not failure:
+            raise NoAnswerError(f"{where} gave no valid reply, only {heard[:12].hex(' ')}")
+        raise failure or NoAnswerError(f"no reply from {where} within {self.timeout:g} s")
+
+    def _without_echo(self, heard: bytes, frame: bytes) -> bytes:
+        """Some adapters hear themselves, and some requests are also valid replies."""
+        if not self._is_rtu or (frame[1] > 4 and not self._echoes):
+            return heard
+        self._echoes |= frame in heard
+        return heard.replace(frame, b"", 1) if frame in heard else heard.removesuffix(frame[:7])
 
     def _open(self) -> SocketWire | SerialWire:
         if self._wire is None:
@@ -176,6 +208,20 @@ class Link:
                 if len(reply) == length and heard.startswith(frame, at - before):
                     return reply
         return None
+
+
+def _head(request: bytes) -> bytes:
+    """The function and the byte count with which the reply to a read begins."""
+    function, _, count = struct.unpack(">BHH", request)
+    return bytes([function, reply_size("coil" if function < 3 else "holding", count)])
+
+
+def _marker(request: bytes, taken: set[bytes]) -> bytes:
+    """A read at the same place, whose reply is of another length."""
+    function, address, count = struct.unpack(">BHH", request)
+    counts = (count + step * (8 if function < 3 else 1) for step in (-1, -2, 1, 2, 3))
+    markers = (struct.pack(">BHH", function, address, own) for own in counts if own > 0)
+    return next(marker for marker in markers if _head(marker) not in taken)
 
 
 def _data(reply: bytes, head: bytes) -> bytes:

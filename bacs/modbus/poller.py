@@ -30,6 +30,8 @@ class _Device:
     health: Health
     failures: int = 0  # tries in a row with no reply
     wait: int = 0  # polls until the next try
+    suspect: Block | None = None  # that was met with silence,
+    answered_since: bool = False  # and whether another read has been answered since
 
 
 class Poller:
@@ -110,7 +112,7 @@ class _Line:
             if device.wait > 0 or monotonic() > deadline or self.closing or isinstance(failure, UnreachableError):
                 continue
             try:
-                self._read(device, device.blocks[0][0], now)
+                self._read(device, Block(device.blocks[0][0].points[:1]), now)
             except NoAnswerError as error:
                 self._note_silence(device, failure := error, now)
                 device.blocks.append(device.blocks.pop(0))
@@ -133,14 +135,18 @@ class _Line:
                 _flag(failed, blocks[at:], Quality.MISSING, str(failure))
                 self._note_silence(device, failure, now, is_down=not at)
                 # Some devices meet a bad address with silence. Asked last, it costs no other block its value.
-                blocks.append(blocks.pop(at))
+                is_to_blame = block is device.suspect and device.answered_since
+                del blocks[at]
+                blocks += _halves(block, start) if is_to_blame and block.split() else [(block, start)]
+                device.suspect, device.answered_since = block, False
                 return failure
             except RefusedError as refusal:
-                if refusal.code in _BLOCK_MAY_BE_AT_FAULT and (halves := block.split()):
-                    blocks[at : at + 1] = [(half, start + half.address - block.address) for half in halves]
+                if (refusal.code in _BLOCK_MAY_BE_AT_FAULT or (refusal.code == 4 and block.has_hole)) and block.split():
+                    blocks[at : at + 1] = _halves(block, start)
                     continue
                 _flag(failed, [blocks[at]], Quality.REFUSED, str(refusal))
                 _note_error(device.health, refusal, now)
+            device.suspect = None if block is device.suspect else device.suspect
             at += 1
         return None
 
@@ -160,7 +166,7 @@ class _Line:
         health, latency = device.health, 1000 * self.link.latency
         if health.up is False:
             logger.info("Device %s is back", health.name)
-        health.up, device.failures = True, 0
+        health.up, device.failures, device.answered_since = True, 0, True
         health.latency_ms = 0.8 * (health.latency_ms or latency) + 0.2 * latency
 
     def _note_silence(self, device: _Device, failure: NoAnswerError, now: datetime, is_down: bool = True) -> None:
@@ -170,6 +176,10 @@ class _Line:
                 logger.warning("Device %s is down: %s", device.health.name, failure)
             device.health.up, device.failures = False, device.failures + 1
             device.wait = min(2 ** min(device.failures - 1, 10), self._longest_wait)
+
+
+def _halves(block: Block, start: int) -> list[tuple[Block, int]]:
+    return [(half, start + half.address - block.address) for half in block.split()]
 
 
 def _note_error(health: Health, error: Exception, now: datetime) -> None:

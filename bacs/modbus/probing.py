@@ -1,12 +1,13 @@
 """For commissioning: raw words, all that they could mean, and which meaning fits a device's display."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import get_args
 
 from bacs.modbus.codec import decode
-from bacs.modbus.link import Link, RefusedError
+from bacs.modbus.link import Link, NoAnswerError, RefusedError
 from bacs.site.buses import RegisterTable
 from bacs.site.points import ByteOrder, DataType, Point
 
@@ -26,18 +27,25 @@ class Decoding:
     scale: float = 1
 
 
-def read_words(link: Link, unit_id: int, table: RegisterTable, addresses: range) -> dict[int, int]:
-    """The words that the device gives. A range that it refuses is halved, down to single addresses."""
+def read_words(link: Link, unit_id: int, table: RegisterTable, addresses: range, asked: int) -> dict[int, int]:
+    """The words that the device gives. Some meet a bad address with silence, so a dead one is told by `asked` alone."""
+    with suppress(RefusedError):
+        link.read(unit_id, table, asked, 1)
+    return _read(link, unit_id, table, addresses)
+
+
+def _read(link: Link, unit_id: int, table: RegisterTable, addresses: range) -> dict[int, int]:
+    """A range that fails is halved, down to single addresses."""
     if len(addresses) <= 16:
         try:
             data = link.read(unit_id, table, addresses.start, len(addresses))
             return {at: int.from_bytes(data[2 * n : 2 * n + 2]) for n, at in enumerate(addresses)}
-        except RefusedError as refusal:
-            if len(addresses) == 1 or refusal.code == 1:
+        except (RefusedError, NoAnswerError) as error:
+            if len(addresses) == 1 or (isinstance(error, RefusedError) and error.code == 1):
                 return {}
     # Cutting at an even count keeps 32-bit values whole, which some devices insist on.
     cut = len(addresses) // 4 * 2 or 1
-    return read_words(link, unit_id, table, addresses[:cut]) | read_words(link, unit_id, table, addresses[cut:])
+    return _read(link, unit_id, table, addresses[:cut]) | _read(link, unit_id, table, addresses[cut:])
 
 
 def decodings(table: RegisterTable, words: Mapping[int, int], addresses: range) -> Iterator[Decoding]:

@@ -18,6 +18,7 @@ from bacs.store import audit
 from bacs.store.audit import Event, Outcome
 from bacs.store.database import DatabaseError
 from bacs.store.opening import Store
+from bacs.store.records import Quality
 
 logger = logging.getLogger(__name__)
 
@@ -75,8 +76,12 @@ def writable_value(point: Point, value: float) -> float:
         raise BacsError(f"{value:g} is outside the limits of writing, {low:g} to {high:g}.")
     step = abs(point.scale) if "float" not in point.type else abs(value) * 2e-7
     # Rounding may cross a limit, and then the neighbour inside it serves.
-    for candidate in (value, value + math.copysign(step, (low + high) / 2 - value)):
-        if (held := decode(point, encode(point, candidate)).value) is not None and low <= held <= high:
+    held: float | None = value
+    for nudge in (0, math.copysign(step, (low + high) / 2 - value)):
+        held, quality, _ = decode(point, encode(point, (value if held is None else held) + nudge))
+        if quality == Quality.SENTINEL:
+            raise BacsError(f"{value:g} is the point's code for no value.")
+        if held is not None and low <= held <= high:
             return held
     raise BacsError(f"The point can hold no value near {value:g} within {low:g} to {high:g}.")
 
@@ -85,7 +90,7 @@ def _rules(site: Site, name: str) -> Write:
     point = site.points[name]
     if point.write is None:
         raise BacsError("The point is not declared writable. Give it `write = { min = ..., max = ... }`.")
-    if site.bus_of(str(point.device)).read_only:
+    if any(bus.read_only and bus.line == site.bus_of(str(point.device)).line for bus in site.buses.values()):
         raise BacsError("Its bus is `read_only`.")
     if advising := [zone for zone in site.writers.get(name, ()) if site.zones[zone].mode != "control"]:
         raise BacsError(f"It belongs to zone {advising[0]!r}, which only advises.")
@@ -103,17 +108,26 @@ def _check_wear(store: Store, name: str, rules: Write, now: datetime) -> None:
 def read_back(site: Site, link: Link, name: str) -> float | None:
     """What the point holds, as its `read_back` point shows it."""
     rules = site.points[name].write
-    point = site.points[(rules and rules.read_back) or name]
+    return _read(site, link, site.points[(rules and rules.read_back) or name])
+
+
+def _read(site: Site, link: Link, point: Point) -> float | None:
     data = link.read(site.devices[str(point.device)].unit_id, point.table, point.address, point.width)
     return decode(point, to_words(data)).value
 
 
 def _present(site: Site, link: Link, name: str) -> float | None:
     """Reading first also renews an idle connection, so that a write never has to be repeated."""
+    point, shown = site.points[name], None
     try:
-        return read_back(site, link, name)
+        shown = read_back(site, link, name)
+        if point.write and point.write.read_back and shown is not None:
+            # What is in force may be another setpoint than the one in the register.
+            own = _read(site, link, point)
+            return shown if own is None or abs(own - shown) <= _resolution(site, point) else None
+        return shown
     except RefusedError:
-        return None
+        return shown
     except NoAnswerError as error:
         raise _HeldBackError("withheld", f"It was not sent: {error}.") from None
 

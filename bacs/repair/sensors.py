@@ -74,6 +74,7 @@ def _findings(store: Store, history: pd.DataFrame, norms: Norms, mean: Array, de
             if site.weather.source == "open-meteo" and not site.points[name].device
         ],
     )
+    judged &= ~np.isin(names, [*site.plant_points])
     smallest = [
         SMALLEST_OFFSET * conversion(CELSIUS, str(point.unit)).factor
         if point and is_temperature(point.unit)

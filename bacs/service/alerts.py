@@ -39,7 +39,7 @@ def watch(store: Store, now: datetime) -> None:
 
 def _zones(store: Store, now: datetime) -> Iterator[Finding]:
     """By measured values, suspect ones too: an open window looks like a drifting sensor."""
-    already = {fault.subject for fault in faults.newest_first(store, only_open=True) if fault.kind == "out_of_band"}
+    already = {fault.subject for fault in faults.open_ones(store) if fault.kind == "out_of_band"}
     slots = pd.date_range(now - OUT_OF_BAND, now, freq=store.site.interval, inclusive="left")
     for name, zone in store.site.zones.items():
         measured = dict(zip(slots.to_pydatetime(), measured_operative(store, zone, slots).tolist(), strict=True))

@@ -134,6 +134,12 @@ class Site(Table):
                 found.setdefault(point, []).append(name)
         return found
 
+    @cached_property
+    def plant_points(self) -> set[str]:
+        """The valves and loads of zones' plant, which rightly jump and rest."""
+        plants = (zone.plant for zone in self.zones.values() if zone.plant)
+        return {name for plant in plants for name in (plant.heating, plant.cooling) if name}
+
     def line_of(self, zone: Zone) -> str | None:
         """The line to which a zone writes."""
         return self.bus_of(str(self.points[zone.control.points[0]].device)).line if zone.control else None

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -95,4 +96,8 @@ def _text(cell: object) -> str:
     """A number is written with an exponent, which no reader can take for a thousands mark."""
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else f"{cell:.15e}"
+    if isinstance(cell, datetime):  # Filling a column down leaves times a few milliseconds short.
+        return str((cell + timedelta(seconds=0.5)).replace(microsecond=0))
+    if isinstance(cell, time):
+        return _text(datetime.combine(date.min, cell))[-8:] if cell < time(23, 59, 59, 500_000) else "24:00"
     return str(cell)

@@ -18,8 +18,8 @@ CELSIUS = "degC"
 
 # Pint alone would read C as coulomb and F as farad.
 _SPELLINGS = {
-    re.compile(r"(deg(rees?)?|[°º])? ?c(elsius)?|℃", re.IGNORECASE): "degC",
-    re.compile(r"(deg(rees?)?|[°º])? ?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
+    re.compile(r"(deg(rees?)?|[°º])?[ _-]?c(elsius)?|℃", re.IGNORECASE): "degC",
+    re.compile(r"(deg(rees?)?|[°º])?[ _-]?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
     re.compile("mp/h"): "mph",
     re.compile(r"% ?r\.?[hf]\.?|rh ?%|rh ?\(%\)", re.IGNORECASE): "%",
 }
@@ -30,6 +30,7 @@ _USUAL = (
     *("psi", "Hz", "rpm", "kg", "kg/s", "g/kg"),
 )
 _ANY_CASE = {unit.lower(): unit for unit in _USUAL}
+_ANY_CASE |= {"therms": "therm", "ccf": "ccf", "mcf": "mcf", "gallons": "gal", "litres": "L", "liters": "L"}
 _ANY_CASE |= {"volts": "V", "amps": "A", "watts": "W", "percent": "%", "kvar": "kvar", "kvarh": "kvarh"}
 
 # Wide enough for a boiler or a sensor's small offset, narrow enough to catch a wrong type or scale.
@@ -57,6 +58,8 @@ def _registry() -> "pint.UnitRegistry[float]":
     registry: pint.UnitRegistry[float] = pint.UnitRegistry()
     registry.define("var = volt * ampere")
     registry.define("varh = var * hour")
+    registry.define("ccf = 100 * foot ** 3")
+    registry.define("mcf = 1000 * foot ** 3")
     registry.define("ppb = 1e-9")
     registry.define("cfm = foot ** 3 / minute")
     registry.define("gpm = gallon / minute")
@@ -82,6 +85,7 @@ def is_unit(text: str) -> bool:
 def usual_unit(text: str) -> str | None:
     """The unit that a file's word stands for, if it is one that buildings use."""
     plain = text.strip().replace("²", "2").replace("³", "3").replace("^", "")
+    plain = {"MWH": "MWh", "Mwh": "MWh"}.get(plain, plain)
     if plain in ("W", "V", "A", "K", "MW", "MWh", "MJ", "mA"):
         return plain
     spelt = (name for pattern, name in _SPELLINGS.items() if pattern.fullmatch(plain))

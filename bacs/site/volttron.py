@@ -81,7 +81,7 @@ def _point(row: dict[str, str], numbering: Numbering) -> dict[str, str]:
     if not (name := snake_case(row.get("volttron point name") or row.get("register name", ""))):
         raise BacsError("it has no name")
     kind, order = _type(row.get("modbus register") or row.get("type", ""), _flag(row, "mixed endian"))
-    number = (row.get("point address") or row.get("address", "")).lower()
+    number = (row.get("point address") or row.get("address", "")).lower().removesuffix(".0")
     if not re.fullmatch(r"0x[\da-f]{1,5}|\d{1,6}", number):
         raise BacsError(f"{number!r} is not an address")
     if (given := row.get("table", "").lower()) and given not in _TABLES:

@@ -15,6 +15,13 @@ Outcome = Literal["confirmed", "rejected", "mismatch", "unknown", "unchanged", "
 
 SENT: tuple[Outcome, ...] = ("confirmed", "rejected", "mismatch", "unknown")
 
+_RECENT = audit.c.subject == sa.bindparam("of"), audit.c.time > sa.bindparam("start")
+_LAST = sa.select(audit).where(*_RECENT).order_by(audit.c.time.desc(), audit.c.id.desc()).limit(1)
+_WEARING = (
+    sa.select(audit.c.time).where(*_RECENT, audit.c.action == "write", audit.c.outcome.in_(SENT)).order_by(audit.c.time)
+)
+_INSERT, _UPDATE = audit.insert().returning(audit.c.id), audit.update().where(audit.c.id == sa.bindparam("own"))
+
 
 @dataclass(frozen=True)
 class Event:
@@ -33,25 +40,23 @@ class Event:
 def add(connection: sa.Connection, event: Event) -> Event:
     """Heartbeats, and writes that are held back again and again, are counted in one entry a day."""
     if event.action == "heartbeat" or event.outcome not in (*SENT, "done"):
-        query = sa.select(audit).where(audit.c.subject == event.subject, audit.c.time > event.time - DAY)
-        last = connection.execute(query.order_by(audit.c.time.desc(), audit.c.id.desc()).limit(1)).first()
+        last = connection.execute(_LAST, {"of": event.subject, "start": event.time - DAY}).first()
         same = last and (last.who, last.action, last.outcome) == (event.who, event.action, event.outcome)
         if last and same and (event.action == "heartbeat" or last.value == event.value):
-            connection.execute(audit.update().where(audit.c.id == last.id).values(count=audit.c.count + 1))
+            connection.execute(_UPDATE, {"own": last.id, "count": last._mapping["count"] + 1})
             return replace(event, id=last.id)
     row = {key: value for key, value in asdict(event).items() if key != "id"}
-    return replace(event, id=connection.scalar(audit.insert().returning(audit.c.id), row))
+    return replace(event, id=connection.scalar(_INSERT, row))
 
 
 def conclude(connection: sa.Connection, event: Event) -> None:
-    connection.execute(audit.update().where(audit.c.id == event.id), {"outcome": event.outcome, "detail": event.detail})
+    connection.execute(_UPDATE, {"own": event.id, "outcome": event.outcome, "detail": event.detail})
 
 
 def sent_since(store: Store, point: str, start: datetime) -> list[datetime]:
     """When writes that count against the point's wear budget were sent."""
-    own = audit.c.subject == point, audit.c.action == "write", audit.c.outcome.in_(SENT), audit.c.time > start
     with store.read() as connection:
-        return list(connection.scalars(sa.select(audit.c.time).where(*own).order_by(audit.c.time)))
+        return list(connection.scalars(_WEARING, {"of": point, "start": start}))
 
 
 def last_sent(store: Store, point: str) -> list[float]:

@@ -95,12 +95,20 @@ def upsert(
     replace: sa.ColumnElement[bool] | None = None,
 ) -> None:
     """Insert rows. One whose key is taken replaces the stored row, if that meets `replace`."""
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
-    changes = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-    statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes, where=replace)
+    statement = _upsert(connection.dialect.name, table, replace)
     remaining = iter(rows)
     while batch := list(islice(remaining, _BATCH)):
         connection.execute(statement, batch)
+
+
+@lru_cache(64)
+def _upsert(dialect: str, table: sa.Table, replace: sa.ColumnElement[bool] | None) -> sa.Executable:
+    insert = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    changes = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    statement: sa.Executable = insert.on_conflict_do_update(
+        index_elements=list(table.primary_key), set_=changes, where=replace
+    )
+    return statement
 
 
 def upsert_tuples(

@@ -19,6 +19,8 @@ Watched = Literal["out_of_range", "stale", "frozen", "spike", "offset", "device_
 Kind = Literal[Watched, "fallback", "yielded"]
 SUSPECT_KINDS: tuple[Kind, ...] = ("frozen", "spike", "offset")
 
+_OPEN = sa.select(faults).where(faults.c.closed.is_(None))
+
 
 class Fault(BaseModel, frozen=True, from_attributes=True):
     id: int
@@ -112,6 +114,10 @@ def acknowledge(store: Store, fault_id: int, who: str, false_alarm: bool, now: d
 def newest_first(store: Store, only_open: bool, offset: int = 0, limit: int | None = None) -> list[Fault]:
     query = sa.select(faults).where(faults.c.closed.is_(None) if only_open else sa.true())
     return _select(store, query.order_by(faults.c.opened.desc(), faults.c.id.desc()).offset(offset).limit(limit))
+
+
+def open_ones(store: Store) -> list[Fault]:
+    return _select(store, _OPEN)
 
 
 def unsent(store: Store, limit: int) -> list[Fault]:

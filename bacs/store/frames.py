@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bacs.store.opening import Store
 def numbers(result: sa.CursorResult[*tuple[Any, ...]]) -> np.ndarray:
     """Straight from the driver, which takes a third of the time."""
     with result:
-        return np.array(result.cursor.fetchall(), float).reshape(-1, len(result.keys()))
+        return np.array([*chain.from_iterable(result.cursor.fetchall())], float).reshape(-1, len(result.keys()))
 
 
 def wide_frame(

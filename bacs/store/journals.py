@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from functools import cache
+from typing import Generic, Literal, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -41,16 +42,24 @@ class Journal(Generic[Record]):
     def between(
         self, store: Store, name: str, start: datetime, end: datetime, limit: int | None = None
     ) -> list[Record]:
-        return self._select(store, name, start, end, sa.asc("slot"), limit)
+        return self._select(store, name, start, end, limit, False)
 
     def last(self, store: Store, name: str, start: datetime, end: datetime) -> Record | None:
-        return next(iter(self._select(store, name, start, end, sa.desc("slot"), 1)), None)
+        return next(iter(self._select(store, name, start, end, 1, True)), None)
 
     def _select(
-        self, store: Store, name: str, start: datetime, end: datetime, order: sa.ColumnElement[Any], limit: int | None
+        self, store: Store, name: str, start: datetime, end: datetime, limit: int | None, backwards: bool
     ) -> list[Record]:
-        table = metadata.tables[self.table_name]
-        query = sa.select(table.c.document).where(table.c.name == name, table.c.slot >= start, table.c.slot < end)
+        given = {"name": name, "start": start, "end": end, "most": limit or 2**31 - 1}
         with store.read() as connection:
-            documents = connection.scalars(query.order_by(order).limit(limit)).all()
+            documents = connection.scalars(_query(self.table_name, backwards), given).all()
         return [self.record.model_validate_json(document) for document in documents]
+
+
+@cache
+def _query(table_name: str, backwards: bool) -> sa.Executable:
+    c = metadata.tables[table_name].c
+    own = c.name == sa.bindparam("name"), c.slot >= sa.bindparam("start"), c.slot < sa.bindparam("end")
+    return (
+        sa.select(c.document).where(*own).order_by(c.slot.desc() if backwards else c.slot).limit(sa.bindparam("most"))
+    )

@@ -38,6 +38,13 @@ _BETWEEN = sa.select(readings).where(
     readings.c.slot >= sa.bindparam("start"),
     readings.c.slot < sa.bindparam("end"),
 )
+# Asked for one at a time, each end is a single step along the index.
+_ENDS = sa.select(
+    *(
+        sa.select(end(readings.c.slot)).where(readings.c.point_id == sa.bindparam("id")).scalar_subquery()
+        for end in (sa.func.min, sa.func.max)
+    )
+)
 _ORIGINS = pd.CategoricalDtype([origin.value for origin in Origin])
 
 
@@ -175,14 +182,8 @@ def set_quality(
 
 def span(store: Store, names: Iterable[str]) -> tuple[datetime, datetime] | None:
     """From the start of the first slot with a reading to the end of the last."""
-    of_point = readings.c.point_id == sa.bindparam("id")
-    # Asked for one at a time, each end is a single step along the index.
-    ends = [sa.select(end(readings.c.slot)).where(of_point).scalar_subquery() for end in (sa.func.min, sa.func.max)]
     with store.read() as connection:
-        rows = [
-            connection.execute(sa.select(*ends), {"id": store.point_ids[name]}).one()
-            for name in sources(store.site, names)
-        ]
+        rows = [connection.execute(_ENDS, {"id": store.point_ids[name]}).one() for name in sources(store.site, names)]
     slots = [slot for row in rows for slot in row if slot]
     return (min(slots), max(slots) + store.site.interval) if slots else None
 

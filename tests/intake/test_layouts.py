@@ -16,6 +16,7 @@ from bacs.intake.tables.archive import Archive
 from bacs.intake.tables.layouts import Dialect
 from bacs.site.file import load_site
 from tests.support.commands import bacs
+from tests.support.sites import bus, point
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +75,21 @@ SAME = {
     "pairs of time and value": "time,hall,time,loft\n"
     "2026-07-13 12:00,20.5,2026-07-13 12:16,-1.25\n2026-07-13 12:15,21,2026-07-13 12:01,18\n",
     "a remark in each row": WIDE.replace("loft", "loft,Zone mode").replace("18", "18,heat").replace("25", "25,cool"),
+    "ids, with no stamp twice": "entity_id,state,last_changed\nhall,20.5,2026-07-13T11:00:03Z\nloft,18,2026-07-13T11:01:03Z\n"
+    "hall,21,2026-07-13T11:15:03Z\nloft,-1.25,2026-07-13T11:16:03Z\n",
+    "the query's range before the time": "_start,_stop,_time,_field,_value\n"
+    + "".join(f"2026-07-13 00:00,2026-07-14 00:00,{row}\n" for row in LONG.splitlines()),
+    "zone in the heading of the times": "Date,Time (UTC),hall,loft\n2026-07-13,11:00,20.5,18\n2026-07-13,11:15,21,-1.25\n",
+    "zone glued to the heading": WIDE.replace("time", "TimestampUTC").replace(" 12:", " 11:"),
+    "zone in a column": WIDE.replace("time", "time,Time Zone")
+    .replace(" 12:00", " 11:00,UTC")
+    .replace(" 12:15", " 13:15,+02:00"),
+    "half of the day in a column": "Date,Time,AM/PM,hall,loft\n7/13/2026,12:00,PM,20.5,18\n7/13/2026,12:15,PM,21,-1.25\n",
+    "periods": WIDE.replace("12:15,", "12:15 to 2026-07-13 12:30,").replace("12:00,", "12:00 - 12:15,"),
+    "a unit for each point": "time,point,value\n"
+    + LONG.replace("20.5", "20.5 °C").replace(",21", ",69.8 °F").replace(",18", ",18 %"),
+    "a wide block above": "Id,Type,From,Unit,Step\n7,Curve,Monday,W,30\n" + WIDE,
+    "a true minus sign": WIDE.replace("-1.25", "\N{MINUS SIGN}1.25"),
     "zip": zipped(all=WIDE, readme="Exported by the BMS."),
     "zip of periods": zipped(a=WIDE.rsplit("2026", 1)[0], b="time,hall,loft\n2026" + WIDE.rsplit("2026", 1)[1]),
 }
@@ -170,6 +186,9 @@ def test_use_and_running_totals_are_told_apart_and_kept(text):
         "From,To,gas (m3),Cost\n01/01/2026,31/01/2026,310,9\n01/02/2026,28/02/2026,560,9\n01/03/2026,31/03/2026,62,9\n",
         "Start,End,gas (m3)\n2026-01-01,2026-02-01,310\n2026-02-01,2026-03-01,560\n2026-03-01,2026-04-01,62\n",
         "Month,Gas use (m3)\nJan 2026,310\nFeb 2026,560\nMar 2026,62\n",
+        "Monat;Verbrauch (m3)\nJän 2026;310\nFeb 2026;560\nMrz 2026;62\n",
+        "Bill Date,Start Date,End Date,gas (m3)\n"
+        "2026-02-09,2026-01-01,2026-01-31,310\n2026-03-09,2026-02-01,2026-02-28,560\n2026-04-09,2026-03-01,2026-03-31,62\n",
         "Date,Gas use (m3)\n2026-01-31,310\n2026-02-28,560\n2026-03-31,62\n",
     ],
 )
@@ -178,6 +197,46 @@ def test_monthly_bills_keep_each_months_total(text):
     gas = stored().iloc[:, 0]
     months = pd.to_datetime(gas.index).tz_convert("Europe/London").month
     assert gas.groupby(months).sum().round(6).to_dict() == {1: 310, 2: 560, 3: 62}
+
+
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        (meter([50, 50.01, 50.02, 58.02, 66.02, 74.02, 74.03, 74.04], step="h").replace("gas", "gas index"), 24.04),
+        (meter([10, 1500, 2800, 3900], "2026-01-01", "MS").replace("gas", "gas index"), 3890),
+        (meter([900, 500, 300, 800], "2025-01-01", "QS").replace("gas", "gas use"), 2500),
+        ("From,To,Present Read (kWh)\n2026-01-01,2026-01-31,51200\n2026-02-01,2026-02-28,52300\n", 1100),
+        ("Date,Hour,Usage (kWh)\n" + "".join(f"2026-01-13,{n + 1},{USE[n]}\n" for n in range(24)), 93),
+        ("Month,Use (kWh)\nJan 2026,310\n", 310),
+    ],
+    ids=["a load after standby", "a new meter", "quarters", "reads on a bill", "hours 1 to 24", "one month"],
+)
+def test_a_meters_total_is_kept_with_no_gap_in_it(text, total):
+    (slots,) = imported(text).values()
+    assert (sum(slots.values()), len(slots) > 20) == (pytest.approx(total), True)
+    assert pd.to_datetime(stored().index).diff().max() == pd.Timedelta("15min")
+
+
+def test_use_that_only_rises_is_not_taken_for_totals():
+    assert "--counters" in refusal(meter([0] * 16 + [*range(2, 54, 4)], step="D").replace("gas", "gas usage"))
+
+
+@pytest.mark.parametrize(("unit", "kwh"), [("therms", 29.3071), ("MWH", 1000), ("Btu", 0.000293071)])
+def test_less_usual_units_are_converted_too(make_site, unit, kwh):
+    make_site('[points.e]\nunit = "kWh"\n')
+    assert imported(f"time,e ({unit})\n2026-01-13 12:00,1\n")["e"]["01-13T12:00"] == pytest.approx(kwh, rel=1e-3)
+
+
+def test_an_outage_ends_a_held_value():
+    found = imported("time,fan\n2026-01-13 00:03,on\n2026-01-13 00:20,unavailable\n2026-01-13 09:00,off\n", "--hold")
+    assert found["fan"] == {"01-13T00:00": 1, "01-13T00:15": 1, "01-13T09:00": 0}
+
+
+def test_a_signed_sentinel_is_no_value_in_a_log(make_site):
+    make_site(bus(502, d=1) + point("kw", 0, scale=0.1, sentinels=[0x8000]))
+    assert imported("time,kw\n2026-01-13 00:00,-3276.8\n2026-01-13 00:15,-32768\n2026-01-13 00:30,-3\n") == {
+        "kw": {"01-13T00:30": -3}
+    }
 
 
 def test_a_log_of_changes_holds_each_value():

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from tests.support.commands import eventually
 from tests.support.peer import rtu_frame
 from tests.support.sites import bus, point
 
@@ -117,3 +118,39 @@ def test_buses_are_polled_side_by_side(peer, poller):
         peer.tamper = other.tamper = lambda request, frame: [both.wait(), frame][1]
         text = bus(peer.url, "9s", d=1) + bus(other.url, "9s", e=1) + point("a", 7) + point("b", 0, "e")
         assert poller(text)() == {"a": 7, "b": 5}
+
+
+@on_rtu
+def test_two_slow_replies_in_a_row_shift_nothing(peer, poller):
+    delays = iter([0, 0.25, 0.15])
+    peer.tamper = lambda request, frame: time.sleep(next(delays, 0.01)) or frame
+    poll = poller(bus(peer.url, "100ms", d=1) + FAR_APART)
+    true, polls = {"a": 100, "b": 200, "c": 300}, [poll() for _ in range(8)]
+    assert all(found[name] in ("missing", true[name]) for found in polls for name in true)
+    assert polls[-1] == true
+
+
+@pytest.mark.parametrize("transport", ["rtu-tcp"])
+def test_a_reply_that_a_converter_delivers_on_the_next_connection_shifts_nothing(peer, poller):
+    def drop_once(request, frame):
+        if len(peer.requests) == 2:
+            peer.hang_up()
+            eventually(lambda: len(peer.connections) == 2)
+        elif len(peer.requests) > 2:
+            time.sleep(0.1)
+        return frame
+
+    peer.tamper = drop_once
+    assert poller(bus(peer.url, "2s", d=1) + FAR_APART)() == {"a": 100, "b": 200, "c": 300}
+
+
+@on_rtu
+def test_an_adapters_echo_is_no_reply_even_where_it_looks_like_one(peer, poller):
+    peer.holding[688] = 7
+    echo = rtu_frame(4, bytes.fromhex("0302b00001"))
+    assert echo[:7] == rtu_frame(4, bytes.fromhex("0302b000"))
+    peer.tamper = lambda request, frame: echo + frame
+    poll = poller(bus(peer.url, "100ms", d=4) + point("a", 688, type="uint16"))
+    assert poll() == {"a": 7}
+    peer.tamper = lambda request, frame: echo
+    assert poll() == {"a": "missing"}

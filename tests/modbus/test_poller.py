@@ -127,3 +127,9 @@ def test_a_plan_reads_each_value_once_and_whole_within_the_block_size(layout, ma
         for block in own:
             assert block.count <= max_block or len(block.points) == 1
             assert all(block.address <= p.address <= block.address + block.count - p.width for _, p in block.points)
+
+
+def test_a_block_across_a_hole_that_is_met_with_silence_is_split_in_the_end(peer, poller):
+    peer.tamper = lambda request, frame: frame if request[3] == 1 else None
+    poll = poller(bus(peer.port, "30ms", d=1) + point("a", 100) + point("b", 105))
+    assert [poll() for _ in range(6)][-1] == {"a": 100, "b": 105}

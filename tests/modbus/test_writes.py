@@ -104,7 +104,7 @@ def test_a_write_that_changes_nothing_is_a_mismatch(writer, peer):
 
 def test_it_reads_back_from_another_address(writer, peer):
     peer.tables[4][50] = 0
-    peer.store = lambda table, values: peer.tables[4].update({50: values[10] * 10})
+    peer.store = lambda table, values: [table.update(values), peer.tables[4].update({50: values[10] * 10})]
     write = writer(setpoint(', read_back = "active"') + point("active", 50, table="input", scale=0.01))
     assert [write(20).outcome, write(20).outcome] == ["confirmed", "unchanged"]
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import optimize
 from scipy.linalg import toeplitz
+from scipy.optimize import least_squares
 
 from bacs.control.thermal.network import COOLING, HEATING, SUN, Network, Structure
 from bacs.nets.network import Array
@@ -101,7 +101,7 @@ def fit(structure: Structure, history: History, like: Network | None = None) -> 
         if like and name in like.rates and like.structure.masses:
             first[at] = np.log(like.rates[name]) if name in rates else like.rates[name]
     pull = _PULL * np.nanstd(np.diff(history.air))
-    found = optimize.least_squares(
+    found = least_squares(  # type: ignore[operator]
         lambda x: np.append(_weighted(network(x), history, starts), pull * (x - guess)),
         np.clip(first, low + 1e-6, high - 1e-6),
         bounds=(low, high),

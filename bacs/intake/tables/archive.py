@@ -1,6 +1,7 @@
 """A file of history, as series of numbers under the names of points."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -22,7 +23,7 @@ from bacs.site.points import Point
 from bacs.site.schema import Site, unknown
 from bacs.site.sheets import is_workbook, workbook_rows
 from bacs.site.text import decode, read_bytes
-from bacs.site.units import conversion
+from bacs.site.units import conversion, converts
 
 MAX_MEGABYTES = 250  # also of a zip file's contents
 MAX_MEMBERS = 1000
@@ -101,14 +102,26 @@ class Archive:
                 raise BacsError(column.complaint)
             values = column.values
             # A log holds a sentinel as the device sent it, or scaled like any other value.
-            for code in point.sentinels:
-                values = np.where(
-                    (values == code) | np.isclose(values, code * point.scale + point.offset, 0), np.nan, values
-                )
+            for code in (own for declared in point.sentinels for own in _as_logged(point, declared)):
+                values = np.where(np.isclose(values, code, rtol=0, atol=1e-8), np.nan, values)
             at = _distinct(column, values)
-            rows = {"value": _converted(column, point, values[at])}
+            rows = {"value": _converted(self._with_unit(column, point), point, values[at])}
             rows |= {} if column.ends is None else {"end": _index(column.ends[at])}  # type: ignore[dict-item]
             return pd.DataFrame(rows, _index(column.times[at]))
+
+    def outages(self, column: Column) -> "pd.Series[float]":
+        return pd.Series(np.nan, _index(np.empty(0, np.int64) if column.outages is None else column.outages))
+
+    def _with_unit(self, column: Column, point: Point) -> Column:
+        """A word in brackets that is no usual unit still counts as one if it converts to the point's."""
+        if column.unit or not point.unit or not (match := re.search(r"[(\[]([^()\[\]]+)[)\]]$", column.heading)):
+            return column
+        if converts(match[1], point.unit):
+            return replace(column, unit=match[1])
+        self.notes.append(
+            f"{match[1]!r} is no unit that is known, so {column.heading!r} is taken to be in {point.unit}."
+        )
+        return column
 
     @contextmanager
     def naming_the_file(self, part: str = "") -> Iterator[None]:
@@ -117,6 +130,12 @@ class Archive:
         except BacsError as error:
             place = f"{self.name}, {part}" if part else self.name
             raise BacsError(str(error) if str(error).startswith(self.name) else f"{place}: {error}") from None
+
+
+def _as_logged(point: Point, code: float) -> list[float]:
+    bits = 16 * point.width
+    signed = code - (1 << bits) if point.type.startswith("int") and code >= 1 << bits - 1 else code
+    return [code, signed, signed * point.scale + point.offset]
 
 
 def _index(milliseconds: np.ndarray) -> pd.DatetimeIndex:
@@ -197,9 +216,15 @@ def _joined(tables: dict[str, list[Column]]) -> list[Column]:
 
 
 def _overlap(columns: list[Column]) -> bool:
-    """By more than the edges that two exports of one series may share."""
-    spans = sorted((column.times.min(), column.times.max()) for column in columns if len(column.times))
-    return any(a[1] - b[0] > min(a[1] - a[0], b[1] - b[0]) / 2 for a, b in pairwise(spans))
+    """Two exports of one series may share some time, but then they agree in it."""
+
+    def within(column: Column, first: int, last: int) -> set[tuple[int, float]]:
+        own = (first <= column.times) & (column.times <= last) & ~np.isnan(column.values)
+        return set(zip(column.times[own].tolist(), column.values[own].tolist(), strict=True))
+
+    ordered = sorted((column for column in columns if len(column.times)), key=lambda column: column.times.min())
+    shared = ((a, b, (b.times.min(), min(a.times.max(), b.times.max()))) for a, b in pairwise(ordered))
+    return any(within(a, *span) != within(b, *span) for a, b, span in shared)
 
 
 def _distinct(column: Column, values: np.ndarray) -> np.ndarray:

@@ -40,6 +40,10 @@ class Cells:
         used[codes] = True
         return Cells(self.words[used], (np.cumsum(used, dtype=np.int32) - 1)[codes], lines)
 
+    def joined(self, other: "Cells") -> "Cells":
+        words = np.strings.add(np.strings.add(self.words[self.codes], " "), other.words[other.codes])
+        return Cells(words, np.arange(len(words)), self.lines)
+
     def each(self, read: Callable[[str], Any], kind: type = bool) -> np.ndarray:
         return np.fromiter(map(read, self.words), kind, len(self.words))[self.codes]
 

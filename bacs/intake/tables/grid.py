@@ -12,6 +12,7 @@ import numpy as np
 from bacs.errors import BacsError
 from bacs.intake.tables.cells import Cells, Gatherer
 from bacs.intake.tables.headings import Heading, read_headings, zone_of
+from bacs.intake.tables.numbers import is_numeric
 from bacs.intake.tables.stamps import read_clock, read_stamp
 from bacs.site.sheets import DELIMITERS, Row, text_rows, tidied
 
@@ -98,7 +99,9 @@ def _is_remark(cells: list[str], time_at: int) -> bool:
 
 
 def _starts_like_a_date(cells: list[str], time_at: int) -> bool:
-    return len(cells) > time_at and bool(re.match(r"\d+[-/.]\d", cells[time_at]))
+    return len(cells) > time_at and bool(
+        re.match(r"\d+[-/.]\d|(\d+\W+)?(?!total|sum)[^\W\d]+\W+\d{4}\b", cells[time_at], re.I)
+    )
 
 
 def _first_row(sample: list[Row], shape: _Shape) -> int:
@@ -106,7 +109,11 @@ def _first_row(sample: list[Row], shape: _Shape) -> int:
     # A title may begin with a date, but has no header above it.
     first = next((n for n in dated if any(any(row[1:]) and not shape.fits(row) for _, row in sample[:n])), dated[0])
     # A row with a spoilt stamp is data all the same, and is reported.
-    while first and _starts_like_a_date(row := sample[first - 1][1], shape.time_at) and any(row[shape.time_at + 1 :]):
+    while (
+        first
+        and _starts_like_a_date(row := sample[first - 1][1], shape.time_at)
+        and is_numeric(row[shape.time_at + 1 :])
+    ):
         first -= 1
     return first
 
@@ -132,7 +139,14 @@ def _grid(
             f"line {wrong[0]}: The row has {misfits[wrong[0]]} cells under {len(headings)} headings. "
             "Look for a cut-off row, an unnamed column, or a delimiter inside a number."
         )
-    return Grid(headings, columns, shape.time_at, zone_of(headings[shape.time_at], above), delimiter, skipped)
+    beside = [
+        own
+        for own in headings[shape.time_at + 1 : shape.time_at + 2]
+        if own.is_of_time and read_clock(first_cells[shape.time_at + 1])
+    ]
+    said = [[own.text, cells[0]] for own, cells in zip(headings, columns, strict=True) if len(cells.words) == 1]
+    zones = (zone_of(own, above + said) for own in (headings[shape.time_at], *beside))
+    return Grid(headings, columns, shape.time_at, next(filter(None, zones), None), delimiter, skipped)
 
 
 def _body(

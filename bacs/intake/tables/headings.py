@@ -60,7 +60,10 @@ def read_headings(above: Sequence[list[str]], first: list[str], time_at: int) ->
 def zone_of(heading: Heading, above: Sequence[list[str]]) -> tzinfo | None:
     """The zone that the heading of the stamps names, or a row such as "Time zone: UTC+01:00"."""
     rows = (" ".join(row) for row in above if len([*filter(None, row)]) <= 2)
-    for text in (heading.text, *(row for row in rows if re.search(r"(?i)time ?zone|utc offset|times? (are )?in", row))):
+    for text in (
+        re.sub(r"(?<=[a-z])(?=UTC|GMT)", " ", heading.text),
+        *(row for row in rows if re.search(r"(?i)time ?zone|utc offset|times? (are )?in", row)),
+    ):
         if (name := re.search(r"[A-Z]\w+/[\w/+-]+", text)) and name[0] in available_timezones():
             return ZoneInfo(name[0])
         if match := _OFFSET.search(text.lower()):
@@ -81,7 +84,7 @@ def _header_rows(above: Sequence[list[str]], first: list[str], time_at: int) -> 
         if len(row) == len(first) - 1 and len(first) > time_at + 2 and read_clock(first[time_at + 1]):
             row = row if Heading("", row[min(time_at + 1, len(row) - 1)]).is_of_time else _widened(row, time_at)
         spans = sum(map(bool, row)) > (time_at < len(row) and bool(row[time_at])) and any(row[1:])
-        if block and (row[0].endswith(":") or len(row) < len(block[0]) - 1 or len(block) == 8):
+        if block and (row[0].endswith(":") or abs(len(row) - len(block[0])) > 1 or len(block) == 8):
             break
         if spans:
             block.append(row)
@@ -141,7 +144,9 @@ def _label_and_unit(text: str) -> tuple[str, str | None]:
     """From "T (°C)", "T [°C] (serial 1)", "Temp, °C (serial 1)", "T/°C", "co2__ppm", or "kWh" alone."""
     label = text
     while match := _BRACKETS.fullmatch(label):
-        if unit := _unit((match[2] or match[3]).strip()):
+        inside = (match[2] or match[3]).strip()
+        among = (usual_unit(word) for word in re.split(r"[,;] ?", inside) if len(word) > 1)
+        if unit := _unit(inside) or next(filter(None, among), None):
             return (match[1] or text) + text[match.end() :], unit
         label = match[1]
     if len(label) > 1 and (unit := usual_unit(label)):

@@ -15,12 +15,25 @@ from bacs.site.names import snake_case
 # The last word of a heading, from the most telling to the least.
 _NAMING = (
     *("point", "tag", "name", "variable", "parameter", "metric", "measurement", "quantity", "property", "sensor"),
-    *("location", "room", "zone", "meter", "transmitter", "device", "logger", "channel", "object"),
+    *("location", "room", "zone", "meter", "transmitter", "device", "logger", "channel", "object", "field"),
 )
 _WIDER = ("source", "site", "building", "facility")
 _NUMBERING = ("mpan", "mprn", "mpr", "id", "serial")
-_REMARKING = ("status", "quality", "flag", "flags", "note", "notes", "comment", "state", "mode", "type", "event")
-VALUE_WORDS = ("value", "val", "reading", "wert", "valeur", "valor", "waarde")
+_REMARKING = (
+    "status",
+    "quality",
+    "flag",
+    "flags",
+    "note",
+    "notes",
+    "comment",
+    "state",
+    "mode",
+    "type",
+    "event",
+    "reliability",
+)
+VALUE_WORDS = ("value", "val", "reading", "wert", "valeur", "valor", "waarde", "state")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +59,14 @@ def find_keys(headings: Sequence[Heading], columns: Mapping[int, Cells], wall: I
         left = _repeats(wall, finer) if repeats else 0
         is_said = named or word in (*_NAMING, *_WIDER, "mpan", "mprn", "mpr")
         # An id that is new in each row numbers the rows.
-        is_implied = has_value_column and not varying and word not in _REMARKING and 2 * own.max() < len(wall)
+        is_hinted = is_identifier(headings[at]) or (has_value_column and word not in _REMARKING)
+        is_implied = is_hinted and not varying and 2 * own.max() < len(wall)
         if not own.any():
-            constant += [at] if word in (*_NAMING, *_NUMBERING) and word != "serial" else []
+            constant += (
+                [at]
+                if word in (*_NAMING, *_NUMBERING) and word != "serial" and "time" not in headings[at].words
+                else []
+            )
         elif finer.max() > series.max() and (is_said or is_implied or (repeats > 0.1 and left < 0.75 * repeats)):
             columns[at].refuse(columns[at].blank, f"under {headings[at].text!r} leaves open whose row this is.")
             series, repeats = finer, left

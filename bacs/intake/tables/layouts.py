@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bacs.errors import listing
 from bacs.intake.tables.cells import Cells, Floats, Integers
 from bacs.intake.tables.clocks import in_utc
 from bacs.intake.tables.grid import Grid
@@ -15,13 +16,15 @@ from bacs.intake.tables.headings import Heading, zone_of
 from bacs.intake.tables.keys import VALUE_WORDS, Keys, find_keys, is_identifier
 from bacs.intake.tables.numbers import DecimalMark, Numbers, marks_shown, read_numbers
 from bacs.intake.tables.stamps import DAY_MS, DateOrder
-from bacs.intake.tables.timing import ENDING, Timing, by_day, day_columns, stamp_columns, timing_of
+from bacs.intake.tables.timing import ENDING, Timing, by_day, day_columns, main_column, stamp_columns, timing_of
 from bacs.site.names import snake_case
-from bacs.site.units import is_unit, usual_unit
+from bacs.site.units import conversion, converts, is_unit, usual_unit
 
 _UNIT_WORDS = ("unit", "units", "uom", "einheit")
 _ROW_NUMBERS = ("", "no", "nr", "index", "row", "record", "number", "n")
-_CONDEMNED = re.compile(r"\b(bad|fault|down|invalid|unreliable|stale|failed|error|missing)\b", re.IGNORECASE)
+_CONDEMNED = re.compile(
+    r"\b(bad|null|disabled|fault|down|invalid|unreliable|stale|failed|error|missing)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Dialect:
     decimal: DecimalMark | None = None
     keys: tuple[str, ...] = ()
     sheet: str | None = None
+    time: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Column:
     ends: Integers | None = None  # of each value's period, if the file gives them
     marks_ends: bool = False  # its heading says that a stamp ends a period
     is_state: bool = False
+    outages: Integers | None = None  # the times at which the file says that there was no value
     alias: str | None = None  # the label without the place that the whole file is about
     spare: str | None = None  # why it is no measurement
     complaint: str | None = None  # why it cannot be read
@@ -71,11 +76,12 @@ class Table:
 
 
 def unfold(grid: Grid, dialect: Dialect) -> Table:
+    grid = replace(grid, time_at=main_column(grid, dialect.time))
     timing = timing_of(grid, grid.time_at, dialect.date_order)
     days = day_columns(grid) if timing.stamps.has_no_times else None
     stamped = stamp_columns(grid)
     rest = {at: cells for at, cells in enumerate(grid.columns) if at not in {*timing.spent, *stamped, *(days or ())}}
-    units = [at for at in rest if grid.headings[at].words[-1] in _UNIT_WORDS and not rest[at][0][:1].isdigit()]
+    units = [at for at in rest if _holds_units(grid.headings[at], rest[at])]
     unit_cells = [rest.pop(at) for at in units]
     keys = find_keys(grid.headings, rest, timing.stamps.wall, dialect.keys)
     reader = _Reader(grid, dialect, keys, next(iter(unit_cells), None))
@@ -87,6 +93,13 @@ def unfold(grid: Grid, dialect: Dialect) -> Table:
         layout, columns = f"long, by {by}" if by else "wide", list(reader.rows(timing, own, stamped))
     order = dialect.date_order or timing.stamps.order
     return Table(layout, len(grid.columns[0]), reader.zone, order, columns, reader.notes)
+
+
+def _holds_units(heading: Heading, cells: Cells) -> bool:
+    words = cells.sample(30)
+    if heading.words[-1] in _UNIT_WORDS:
+        return not cells[0][:1].isdigit()
+    return bool(words) and all(len(word) > 1 and usual_unit(word) for word in words) and heading.words[-1] != "variable"
 
 
 class _Reader:
@@ -109,6 +122,7 @@ class _Reader:
             heading, cells, (times, ends) = grid.headings[at], grid.columns[at], timings[left]
             numbers = self._numbers(cells)
             numbers.values[condemned] = np.nan
+            said_none = np.isnan(numbers.values) & ~cells.blank if np.isnan(numbers.values).any() else condemned
             spare = _why_spare(heading, numbers.values, is_first=at == 0)
             is_text = numbers.unread.any() and not np.isfinite(numbers.values).any()
             if self._keys.varying and (why := spare or "it holds text" * bool(is_text)):
@@ -121,17 +135,21 @@ class _Reader:
                 pick = rows if self._keys.varying else slice(None)
                 own_times = times[rows] if self._keys.varying else times
                 values, complaint = numbers.values[pick], numbers.complaint(cells, heading.text, rows)
-                column = self._named(heading, rows, numbers.unit, own_times, values, cells.lines[pick])
+                units = None if numbers.units is None else numbers.units[pick]
+                column = self._named(heading, rows, units, own_times, values, cells.lines[pick])
                 held = int(np.isfinite(values).sum() + numbers.unclear[pick].sum())
                 if held or complaint or not self._keys.varying:
                     yield replace(
                         column,
                         ends=None if ends is None else ends[pick],
                         marks_ends=marks_ends,
+                        outages=own_times[said_none[pick]],
                         is_state=bool(numbers.is_state[pick].any()),
                         spare=spare or _why_empty(held, int(numbers.unread[pick].sum())),
                         complaint=complaint or column.complaint,
                     )
+        if unused := [grid.headings[at].text for at in stamped if at not in {*timings, *timing.spent}]:
+            self.notes.append(f"The stamps under {listing(map(repr, unused))} are not used. --time chooses a column.")
 
     def days(self, timing: Timing, starts: dict[int, int]) -> Iterator[Column]:
         grid = self._grid
@@ -157,22 +175,26 @@ class _Reader:
         return in_utc(timing.stamps, zone, series, self.notes), ends
 
     def _named(
-        self, heading: Heading, rows: Integers, unit: str | None, times: Integers, values: Floats, lines: Integers
+        self,
+        heading: Heading,
+        rows: Integers,
+        units: np.ndarray | None,
+        times: Integers,
+        values: Floats,
+        lines: Integers,
     ) -> Column:
         keys, columns = self._keys, self._grid.columns
         whose, place = ([columns[at][rows[0]] for at in own] for own in (keys.varying, keys.constant))
         is_plain = (whose or place) and heading.words[-1] in ("", *VALUE_WORDS) and len(heading.words) == 1
         text, label = ([] if is_plain else [own or "value"] for own in (heading.text, heading.label))
-        complaint = None
-        if self._units:
-            words = {word for word in self._units.words[np.unique(self._units.codes[rows])].tolist() if word}
-            found = {usual_unit(word) or (word if is_unit(word) else None) for word in words}
-            if len(found) > 1:
-                complaint = f"{' '.join(place + whose)!r} has several units: {', '.join(sorted(words))}."
-            unit = unit or next(iter(found), None)
+        if units is None and self._units and len(values) == len(rows):
+            units = self._units.words[self._units.codes[rows]]
+        elif units is None and self._units:
+            units = np.full(len(values), self._units[rows[0]], object)
+        unit, values, complaint = _in_one_unit(values, units)
         return Column(
-            " ".join(place + whose + text) if heading.text or whose or place else "",
-            " ".join(place + whose + label) if heading.text or whose or place or self._units else "",
+            " ".join(place + whose + text),
+            " ".join(place + whose + label),
             unit or heading.unit,
             times,
             values,
@@ -184,12 +206,13 @@ class _Reader:
     def _condemned(self, places: list[int]) -> np.ndarray:
         """Rows whose value the file's own status column calls bad."""
         grid = self._grid
-        status = [at for at in places if grid.headings[at].label.lower() in ("status", "quality", "flag", "flags")]
-        has_one_value = any(grid.headings[at].words[-1] in VALUE_WORDS for at in places) or len(places) == 2
+        status = [
+            at for at in places if grid.headings[at].label.lower() in ("status", "quality", "flag", "reliability")
+        ]
         bad = np.zeros(len(grid.columns[0]), bool)
-        if status and has_one_value and (bad := grid.columns[status[0]].each(_CONDEMNED.search)).any():
+        if status and (bad := grid.columns[status[0]].each(_CONDEMNED.search)).any():
             self.notes.append(
-                f"{bad.sum()} values are left out, because {grid.headings[status[0]].text!r} condemns them."
+                f"{bad.sum()} rows are left out, because {grid.headings[status[0]].text!r} condemns them."
             )
         return bad
 
@@ -199,12 +222,31 @@ class _Reader:
         if len(self._marks_in_file) == 1:
             return read_numbers(cells, max(self._marks_in_file))
         # Those who write decimal commas part their cells by semicolons.
-        unclear = self._grid.delimiter == ";" or (np.strings.find(cells.words, ",") >= 0).any()
+        # Elsewhere, 1.200 beside 950 is as doubtful, since 0.950 would be written so.
+        is_mixed = self._grid.delimiter != "," and any(word.isdecimal() for word in cells.sample(200))
+        unclear = (
+            self._grid.delimiter == ";"
+            or (self._grid.delimiter and is_mixed)
+            or (np.strings.find(cells.words, ",") >= 0).any()
+        )
         return read_numbers(cells, max(marks_shown(cells.words), default=None) if unclear else "point")
 
     @cached_property
     def _marks_in_file(self) -> set[DecimalMark]:
         return {mark for cells in self._grid.columns for mark in marks_shown(cells.sample(200))}
+
+
+def _in_one_unit(values: Floats, units: np.ndarray | None) -> tuple[str | None, Floats, str | None]:
+    """The first of the units that the values come in, the values in it, and why that cannot be."""
+    words = [] if units is None else [word for word in dict.fromkeys(units[~np.isnan(values)].tolist()) if word]
+    found = [usual_unit(word) or (word if is_unit(word) else None) for word in words]
+    if len(set(found)) > 1:
+        if not all(own and converts(own, str(found[0])) for own in found):
+            return None, values, f"One series has several units: {listing(words)}. Name their column with --key."
+        for word, own in zip(words, found, strict=True):
+            factor, shift = conversion(str(own), str(found[0]))
+            values = np.where(units == word, np.round(values * factor + shift, 10), values)
+    return next(iter(found), None), values, None
 
 
 def _why_empty(held: int, unread: int) -> str | None:
@@ -217,4 +259,6 @@ def _why_spare(heading: Heading, values: Floats, is_first: bool) -> str | None:
         return "it numbers the rows"
     if is_identifier(heading):
         return "it is an identifier"
+    if not heading.text:
+        return "it has no heading"
     return "it repeats the time" if heading.words[-1] in ("time", "date", "timestamp") and values[0] > 3e4 else None

@@ -47,7 +47,7 @@ class Numbers:
     unread: Mask  # it holds other text
     unclear: Mask  # it depends on a decimal mark that is not known
     is_state: Mask  # it is a word such as ON
-    unit: str | None  # that the cells carry
+    units: np.ndarray | None  # that the cells carry, if any does
 
     def complaint(self, cells: Cells, heading: str, rows: np.ndarray) -> str | None:
         causes = (
@@ -78,15 +78,17 @@ def is_numeric(words: Iterable[str]) -> bool:
 
 
 def read_numbers(cells: Cells, mark: DecimalMark | None) -> Numbers:
-    unit = next(filter(None, (_parts(word)[1] for word in cells.sample(50))), None)
     values, plain = _plain(cells.words, mark)
-    flags = np.zeros((3, len(values)), bool)
+    flags, units = np.zeros((3, len(values)), bool), {}
     for at in np.flatnonzero(~plain).tolist():
-        values[at], flag = _read(cells.words[at], mark, unit)
+        values[at], flag, unit = _read(cells.words[at], mark)
         if flag is not None:
             flags[flag, at] = True
+        elif unit:
+            units[at] = unit
     unread, unclear, is_state = flags[:, cells.codes] if flags.any() else np.zeros((3, len(cells)), bool)
-    return Numbers(values[cells.codes], unread, unclear, is_state, unit)
+    of_rows = np.array([units.get(at, "") for at in range(len(values))], object)[cells.codes] if units else None
+    return Numbers(values[cells.codes], unread, unclear, is_state, of_rows)
 
 
 def _plain(words: np.ndarray, mark: DecimalMark | None) -> tuple[Floats, Mask]:
@@ -105,17 +107,17 @@ def _plain(words: np.ndarray, mark: DecimalMark | None) -> tuple[Floats, Mask]:
 
 
 @lru_cache(10_000)
-def _read(text: str, mark: DecimalMark | None, unit: str | None) -> tuple[float, int | None]:
-    """The value, and which flag it raises: unread, unclear or state."""
+def _read(text: str, mark: DecimalMark | None) -> tuple[float, int | None, str | None]:
+    """The value, which flag it raises (unread, unclear or state), and its unit."""
     word, own_unit = _parts(text)
     own_mark: DecimalMark = "point" if _OF_A_WORKBOOK.fullmatch(word) else mark or "point"
     if word in _WORDS:
-        return _WORDS[word], 2 if word in _STATES else None
+        return _WORDS[word], 2 if word in _STATES else None, None
     if mark is None and _UNCLEAR.fullmatch(word):
-        return np.nan, 1
-    if _FORMS[own_mark].fullmatch(word) and own_unit in (None, unit):
-        return float(word.translate(_PLAIN[own_mark])), None
-    return np.nan, 0
+        return np.nan, 1, None
+    if _FORMS[own_mark].fullmatch(word):
+        return float(word.translate(_PLAIN[own_mark])), None, own_unit
+    return np.nan, 0, None
 
 
 def _parts(word: str) -> tuple[str, str | None]:

@@ -15,13 +15,24 @@ from bacs.site.times import EPOCH, HORIZON
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 DAY_MS = 86_400_000
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+# How each month's name begins in English, German, French, Dutch and Spanish.
+_NAMES: tuple[str, ...] = (
+    "jan jän ene",
+    "feb fév fev",
+    "mar mär mrz mrt maa",
+    "apr avr abr",
+    "may mai mei",
+    "jun juin",
+    "jul juil",
+)
+_NAMES += ("aug aoû aou ago", "sep", "oct okt", "nov", "dec dez déc dic")
+_MONTHS = {start: number for number, starts in enumerate(_NAMES, 1) for start in starts.split()}
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-zéû]*"
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?:\.? |[-/.])(\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[.,]? |[-/.])(\d{{1,4}})"
 )
-_MONTH_ALONE = re.compile(rf"({_MONTH})(?:[ -](\d{{4}})|-(\d\d))|((?:19|20)\d\d)-(\d\d)|(\d\d?)/((?:19|20)\d\d)")
+_MONTH_ALONE = re.compile(rf"({_MONTH})\.?(?:[ -](\d{{4}})|-(\d\d))|((?:19|20)\d\d)-(\d\d)|(\d\d?)/((?:19|20)\d\d)")
 _CLOCK = re.compile(
     r"(?<![\d:])(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:]) ?(?:([ap])\.?m\.?(?![a-z]))?"
     r" ?(z|utc|gmt|[a-z]{2,3}t$)? ?(?:([-+])(\d\d?):?(\d\d)?$)?"
@@ -47,6 +58,7 @@ class Stamps:
     offsets: Floats
     zones: np.ndarray | None  # abbreviations, if there are any
     order: DateOrder | None  # that had to be told from the dates
+    are_months: bool
 
     @property
     def has_no_times(self) -> bool:
@@ -71,7 +83,7 @@ def _read_date(text: str) -> Fields | None:
     if match := _DATE.fullmatch(text):
         return match[1], match[2], match[3]
     if match := _MONTH_ALONE.fullmatch(text):
-        return match[2] or match[4] or match[7] or f"20{match[3]}", match[1] or match[5] or match[6], "1"
+        return match[2] or match[4] or match[7] or f"20{match[3]}", match[1] or match[5] or match[6], ""
     return None
 
 
@@ -83,6 +95,8 @@ def read_stamp(text: str, numbers: bool = False) -> tuple[Fields, Clock] | None:
     cut = colon - 1 - text[colon - 2].isdigit()
     if cut > 0 and (fields := _read_date(text[:cut])) and (clock := read_clock(text[cut:])):
         return fields, clock
+    if len(ends := re.split(r" (?:to|-|\N{EN DASH}|bis) ", text)) == 2:  # a period is known by its start
+        return read_stamp(ends[0]) if read_stamp(ends[1]) or read_clock(ends[1]) else None
     text = text.lower()
     if (match := _CLOCK.search(text)) and (fields := _read_date(f"{text[: match.start()]} {text[match.end() :]}")):
         return fields, read_clock(match[0]) or Clock()
@@ -94,13 +108,13 @@ def _read_number(text: str) -> tuple[Fields, Clock] | None:
         year, month, day, hour, minute, second, utc = match.groups("")
         clock = read_clock(f"{hour or 0}:{minute or '00'}:{second or '00'}{utc}")
         return clock and ((year, month, day), clock)
-    if not re.fullmatch(r"\d{1,13}([.,]\d+)?(e\+\d\d)?", text):
+    if not re.fullmatch(r"\d{1,19}([.,]\d+)?(e\+\d\d)?", text):
         return None
     number, offset = float(text.replace(",", ".")), 0.0
     if 36_526 <= number < 73_051:  # the years 2000 to 2099
         milliseconds, offset = round((number - 25_569) * 86_400) * 1000, np.nan
-    elif 1e9 <= number < 4e9 or 1e12 <= number < 4e12:
-        milliseconds = round(number * (1000 if number < 4e9 else 1))
+    elif scale := next((scale for scale in (1, 1e3, 1e6, 1e9) if 1e9 <= number / scale < 4e9), None):
+        milliseconds = round(number / scale * 1000)
     else:
         return None
     date = EPOCH + timedelta(milliseconds // DAY_MS)
@@ -126,7 +140,14 @@ def parse_stamps(dates: Cells, times: Cells | None, order: DateOrder | None) -> 
     milliseconds, offsets, zones = (np.array(field) for field in zip(*clocks, strict=True))
     (times or dates).refuse(milliseconds[clock_of] > DAY_MS, "is not a time of day.")
     wall = days[date_of] * DAY_MS + milliseconds[clock_of]
-    return Stamps(dates, wall, offsets[clock_of], zones[clock_of] if any(zones) else None, told)
+    return Stamps(
+        dates,
+        wall,
+        offsets[clock_of],
+        zones[clock_of] if any(zones) else None,
+        told,
+        not any(own[2] for own in numbers),
+    )
 
 
 def _time_alone(word: str) -> Clock | None:
@@ -138,7 +159,7 @@ def _days(
     cells: Cells, dates: list[Fields], of: Integers, order: DateOrder | None
 ) -> tuple[Integers, DateOrder | None]:
     """Each date's number since 1970."""
-    a, b, c = np.array([[_MONTHS.index(x[:3]) + 1 if x.isalpha() else int(x) for x in own] for own in dates]).T
+    a, b, c = np.array([[_number(x) for x in own] for own in dates]).T
     named_a, named_b = (np.array([own[at].isalpha() for own in dates]) for at in (0, 1))
     year_first = ~named_a & np.array([len(own[0]) == 4 for own in dates])
     unclear = ~(year_first | named_a | named_b)
@@ -163,6 +184,10 @@ def _days(
                 cells.complaint(int(np.argmax(of == at)), "is not a date. Check it, and --date-order.")
             ) from None
     return numbers, told
+
+
+def _number(field: str) -> int:
+    return _MONTHS.get(field[:4]) or _MONTHS[field[:3]] if field.isalpha() else int(field or 1)
 
 
 def _date_order(cells: Cells, first: Integers, second: Integers, unclear: Mask, of: Integers) -> DateOrder:

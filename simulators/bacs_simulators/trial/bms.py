@@ -56,7 +56,7 @@ outdoor_temperature = "outdoor_t"
 {'humidity = "rh"' * case.is_gallery}
 band = {{ {base}low = {low}, high = {high} }}
 setback = {list(case.setback)}
-ramp = 2.0
+ramp = 4.0
 mode = "control"
 
 [zones.zone.plant]

@@ -133,6 +133,6 @@ def _cheapest(
     )
     sizes = [(0, building.heating_kw), (0, building.cooling_kw), (0, np.inf), (-np.inf, np.inf), (0, np.inf)]
     bounds = np.repeat(sizes, [steps, steps, steps, states, 1], axis=0)
-    found = linprog(costs, rows[states:], np.array(limits), rows[:states], np.zeros(states), bounds)
+    found = linprog(costs, rows[states:], np.array(limits), rows[:states], np.zeros(states), bounds.tolist())
     assert found.x is not None, found.message
     return np.asarray(found.x[:steps] - found.x[steps : 2 * steps])
