@@ -102,10 +102,8 @@ def _humidity(
     most, least = (extreme.accumulate(padded[::-1])[::-1][: len(slots)] for extreme in (np.fmax, np.fmin))
     spare = _SPARE * (band.high - band.low) / 2
     driest, dampest = np.fmax(band.low + spare, most - swing), np.fmin(band.high - spare, least + swing)
-    setpoint = float(
-        np.clip(np.clip(sum(band) / 2, most[0] - swing / 2, least[0] + swing / 2), band.low + spare, band.high - spare)
-    )
-    humidity = Humidity(present, band, sum(band) / 2 if np.isnan(setpoint) else setpoint)
+    setpoint = float(np.clip(np.clip(sum(band) / 2, driest[0], dampest[0]), band.low + spare, band.high - spare))
+    humidity = Humidity(present, band, setpoint)
     if present is None or room.air is None or room.operative is None:
         return humidity, np.full((2, len(slots)), [[-np.inf], [np.inf]]), np.inf
     # Where RH is already outside, a move may not take it further.

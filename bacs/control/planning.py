@@ -16,7 +16,6 @@ from bacs.control.thermal.identification import ThermalModel
 from bacs.control.thermal.network import COOLING, HEATING, OUTDOOR, SUN, Network
 from bacs.errors import NotReadyError
 from bacs.nets.network import Array
-from bacs.repair.symptoms import stretches
 from bacs.site.plant import SIDES, Plant
 from bacs.site.times import DAY, HOUR
 from bacs.site.units import CELSIUS, conversion
@@ -27,8 +26,7 @@ LOOK_BACK = 5 * DAY
 _LASTING, _PASSING = 24.0, 1.5  # hours over which the model's error is averaged, and the second's fading
 _CHECKED, _LOST = 6.0, 1.5  # the hours over which the model must keep track, and the least K that say it has not
 _FINE = 3.0  # hours that are planned slot by slot
-_LAG = float(__import__("os").environ.get("LAG", 0.25))  # hours
-_FLAT_OUT = float(__import__("os").environ.get("FO", 0.9))
+_LAG = 0.25  # hours
 _RUNNING = 0.01  # of its capacity, from which the plant counts as on
 
 
@@ -69,14 +67,8 @@ class Course:
         p, steps = self.problem, np.arange(len(self.power))
         # A thermostat needs an error before it acts, so the setpoint runs a little ahead.
         ahead = np.minimum(steps + round(_LAG / self.hours), steps[-1])
-        sides = []
-        for side, (limit, extreme) in enumerate(((p.low, np.max), (p.high, np.min))):
-            aimed, flat_out = self.operative[ahead], self.power[:, side] > _FLAT_OUT * p.capacity[side]
-            # For full power, it goes straight to where that will lead.
-            for start, end in stretches(flat_out[ahead] & flat_out):
-                aimed[start:end] = extreme(aimed[start : end + 1])
-            sides.append(np.where(self.running[:, side], np.clip(aimed, p.low, p.high), limit))
-        heating, cooling = sides
+        inside = np.clip(self.operative[ahead], p.low, p.high)
+        heating, cooling = np.where(self.running[:, 0], inside, p.low), np.where(self.running[:, 1], inside, p.high)
         return self.policy.early(heating, cooling, self.hours)
 
     def air_for(self, operative: float) -> float:

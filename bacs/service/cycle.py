@@ -59,7 +59,9 @@ class Cycle:
         store = self._current.store
         if (slot := self._open_slot) and (slot, store) != self._processed:
             self._processed = slot, store
-            begin_slot(store, slot, self._controller.step)
+            begin_slot(store, slot)
+            self._controller.step()
+            end_slot(store, slot)
         elif self._controller.follow_orders():
             _attempt("Sending alerts", partial(alerts.notify, store))
 
@@ -79,7 +81,7 @@ class Cycle:
                 self._collector = new
 
 
-def begin_slot(store: Store, slot: datetime, write_back: Callable[[], None]) -> None:
+def begin_slot(store: Store, slot: datetime) -> None:
     """A step that fails is logged, and the others go on."""
     _attempt("Fetching the weather", partial(weather.refresh, store, slot))
     _attempt("Checking for faults", partial(alerts.watch, store, slot))
@@ -88,7 +90,10 @@ def begin_slot(store: Store, slot: datetime, write_back: Callable[[], None]) -> 
         _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
     for zone in store.site.zones:
         _attempt(f"Setting the setpoints of {zone}", partial(setpoints.record, store, zone, slot))
-    write_back()
+
+
+def end_slot(store: Store, slot: datetime) -> None:
+    """What can wait until the setpoints are written."""
     for name, model in store.site.models.items():
         if model.kind == "forecaster" and slot == slot_of(slot, _FORECASTS_KEPT):
             _attempt(f"Forecasting {name}", partial(record_forecast, store, name, slot))

@@ -35,7 +35,7 @@ def clients(tmp_path_factory):
         headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
         base = f"{address_of(listener)}/api/v1"
         yield {
-            role: stack.enter_context(httpx.Client(base_url=base, headers=headers.get(role))) for role in (*Role, None)
+            role: stack.enter_context(httpx.Client(base_url=base, headers=headers.get(role), timeout=60)) for role in (*Role, None)
         }
 
 

@@ -27,7 +27,7 @@ def test_a_setpoint_holds_the_fixed_names(api):
     reply = api.get("/zones/room/setpoint").json()
     assert reply.keys() >= {"time", "unit", "band", "operative", "heating", "cooling", "reason"}
     assert (reply["band"], reply["heating"]) == ({"low": 20, "high": 24}, {"operative": 20.5, "air": 20.5})
-    assert api.get("/zones").json()["items"] == [{"name": "room", "setpoint": reply}]
+    assert [(z["setpoint"], z["control"]["state"]) for z in api.get("/zones").json()["items"]] == [(reply, "advising")]
 
 
 def reading(**changes):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bacs.control import setpoints
-from bacs.control.ramps import Policy
+from bacs.control.ramps import Pair, Policy
 from bacs.models.training import Order, train
 from bacs.nets.spread import Workers
 from bacs.physics.bands import Band
@@ -118,7 +118,7 @@ def test_through_a_sudden_thaw_setpoints_ramp_and_never_leave_the_band(zone):
 @given(st.lists(st.tuples(st.floats(15, 25), st.floats(1, 8)), min_size=2, max_size=20))
 def test_however_the_band_jumps_it_and_the_deadband_hold(shapes):
     policy, bands = Policy(margin=0.5, deadband=1, ramp=1), [Band(low, low + width) for low, width in shapes]
-    pair = policy.resting(bands[0])
+    pair = Pair(*policy.resting(*bands[0]))
     for band, coming in pairwise(bands):
         pair = policy.step(pair, policy.goal(band, coming, 0.5), 0.25, band)
         assert band.low - 1e-9 <= pair.heating <= pair.cooling - 1 + 1e-9 <= band.high - 1 + 2e-9

@@ -24,6 +24,7 @@ from bacs.store.shelves import Shelf
 SPAN, RETRAIN = 42 * DAY, 7 * DAY
 LEAST_DAYS = 3
 _SKILL, _WORST = 0.8, 2.0  # of the error of "no change", and in K
+_LEAST_MOVEMENT = 0.25  # K in a day: with less, heat and capacity cannot be told apart
 _LEAST_HOURS = 4  # at the plant's usual output, for its effect to count as seen
 
 
@@ -102,7 +103,7 @@ def _learn(store: Store, zone: Zone, plant: Plant, end: datetime) -> dict[str, o
         raise NotReadyError("The plant has hardly run or varied, so its effect is not known.")
     chosen, later = fitting.choose(history)
     error, no_change = fitting.day_ahead(chosen, history, later)
-    if error > min(_SKILL * no_change, _WORST):
+    if error > min(_SKILL * no_change, _WORST) or no_change < _LEAST_MOVEMENT:
         raise NotReadyError(
             f"The best model is {error:.2f} K out over a day, and supposing no change is {no_change:.2f} K out. "
             "The temperature may have been held too level to learn from, or an input may be missing."

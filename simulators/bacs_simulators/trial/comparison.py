@@ -36,8 +36,8 @@ class Outcome:
 
 def compare(case: Case, tariff: Tariff) -> Outcome:
     logging.getLogger("bacs").setLevel(logging.ERROR)
-    accounts = rivals.Accounts(case, tariff, rivals.tuned(case, tariff, rivals.schedules(case)))
-    runs = {"constant": rivals.constant(case), "schedule": accounts.reference}
+    accounts = rivals.Accounts(case, tariff, rivals.constant(case))
+    runs = {"constant": accounts.reference, "schedule": rivals.tuned(accounts, rivals.schedules(case))}
     runs |= {"planner": loop.planner(case, tariff), "oracle": rivals.oracle(accounts)}
     scores = [
         Score(

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import hankel
 from scipy.optimize import linprog
 
-from bacs_simulators.trial.case import DAY, HOURS, USUAL, Case, Run, Tariff
+from bacs_simulators.trial.case import DAY, HOURS, Case, Run, Tariff
 
 TOLERATED = 0.5  # K·h of discomfort, for which the constant setpoint and the schedule are tuned
 _PREHEATS = (0, 1, 2, 3, 4, 5, 6, 7, 9, 12)
@@ -19,7 +19,7 @@ _STEPS = 3  # of the building in one of the oracle's
 
 @dataclass(frozen=True)
 class Accounts:
-    """Every run is charged for the heat that it ends without, against the tuned schedule. In summer, for the cold."""
+    """Every run is charged for the heat, or in summer the cold, that it ends without against the `reference`."""
 
     case: Case
     tariff: Tariff
@@ -31,6 +31,11 @@ class Accounts:
         building = self.reference.building
         return 1 / building.heating_cop if sum(self.reference.table.heat) >= 0 else -1 / building.cooling_cop  # type: ignore[call-overload]
 
+    @property
+    def price(self) -> float:
+        """The lowest, at which it could be bought back. At a higher one, it would pay to stock up in the last night."""
+        return float(self.case.prices(self.tariff).min())
+
     def owed(self, run: Run) -> float:
         return max((self.reference.building.stored_kwh - run.building.stored_kwh) * self.worth, 0)
 
@@ -38,11 +43,9 @@ class Accounts:
         return float(self.case.bought(run).sum() * HOURS + self.owed(run))
 
     def cost(self, run: Run) -> float:
-        return _bill(self.case, self.tariff, run) + USUAL * self.owed(run)
-
-
-def _bill(case: Case, tariff: Tariff, run: Run) -> float:
-    return float(case.bought(run) @ case.prices(tariff)[case.scored] * HOURS)
+        return float(
+            self.case.bought(run) @ self.case.prices(self.tariff)[self.case.scored] * HOURS
+        ) + self.price * self.owed(run)
 
 
 def _just_comfortable(case: Case, preheat: float) -> Run:
@@ -63,9 +66,9 @@ def schedules(case: Case) -> list[Run]:
     return [_just_comfortable(case, preheat) for preheat in _PREHEATS]
 
 
-def tuned(case: Case, tariff: Tariff, runs: list[Run]) -> Run:
+def tuned(accounts: Accounts, runs: list[Run]) -> Run:
     """It is tuned with hindsight, on the very weeks that score it."""
-    return min(runs, key=lambda run: (max(case.discomfort(run), TOLERATED), _bill(case, tariff, run)))
+    return min(runs, key=lambda run: (max(accounts.case.discomfort(run), TOLERATED), accounts.cost(run)))
 
 
 def oracle(accounts: Accounts) -> Run:
@@ -129,7 +132,7 @@ def _cheapest(
     price, states = case.prices(accounts.tariff)[case.scored][::_STEPS] * hours, steps * len(a)
     penalty = np.full(steps, 100 * building.heating_kw * hours)
     costs = np.concatenate(
-        [price / building.heating_cop, price / building.cooling_cop, penalty, np.zeros(states), [USUAL]]
+        [price / building.heating_cop, price / building.cooling_cop, penalty, np.zeros(states), [accounts.price]]
     )
     sizes = [(0, building.heating_kw), (0, building.cooling_kw), (0, np.inf), (-np.inf, np.inf), (0, np.inf)]
     bounds = np.repeat(sizes, [steps, steps, steps, states, 1], axis=0)

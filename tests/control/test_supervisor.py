@@ -1,0 +1,272 @@
+"""Write-back, against a BMS on raw sockets."""
+
+import json
+import signal
+from contextlib import ExitStack
+
+import pytest
+
+from bacs.control import orders, setpoints
+from bacs.control.orders import Order
+from bacs.control.supervisor import status_of
+from bacs.errors import BacsError
+from bacs.service.cycle import Cycle
+from bacs.service.reloading import Current
+from bacs.store import audit, faults
+from bacs.store.faults import Finding
+from tests.support.commands import bacs, eventually, running
+from tests.support.peer import Peer
+from tests.support.sites import DAY, HEAD, HOUR, SLOT, T0, bus, point
+from tests.support.web import Mock
+
+MINUTE = SLOT / 15
+AIR, HEATING, COOLING, BEAT, COOLS = 0, 10, 11, 12, 13
+FALLBACK, FOLLOWING = (210, 240), (205, 255)
+TWO = 'heating = "heat_sp"\ncooling = "cool_sp"\n'
+
+
+def zone(port, mode="control", outputs=TWO, rules="", keys="", fallback="heating = 21, cooling = 24"):
+    setpoint = f"write = {{ min = 15, max = 28{rules} }}\n"
+    return (
+        bus(port, "100ms", d=1)
+        + point("air", AIR, scale=0.1, unit="degC", sentinels=[0x7FFF])
+        + "".join(
+            point(n, at, scale=0.1, unit="degC") + setpoint for n, at in (("heat_sp", HEATING), ("cool_sp", COOLING))
+        )
+        + point("beat", BEAT)
+        + "write = { min = 0, max = 99 }\n"
+        + point("cools", COOLS, type="bool")
+        + f'[zones.z]\nair_temperature = "air"\nband = {{ low = 20, high = 26 }}\nmode = "{mode}"\n{keys}\n'
+        + f'[zones.z.control]\n{outputs}heartbeat = "beat"\nfallback = {{ {fallback} }}\n'
+    )
+
+
+@pytest.fixture
+def bms():
+    with Peer() as peer:
+        peer.holding.update(dict.fromkeys(range(14), 0) | {AIR: 220, HEATING: 190, COOLING: 230})
+        peer.pair = lambda: (peer.holding[HEATING], peer.holding[COOLING])
+        yield peer
+
+
+class Service:
+    def __init__(self, store, stack):
+        self.current, self.now, self._stack = Current(store), T0, stack
+        self.start()
+
+    @property
+    def store(self):
+        return self.current.store
+
+    def start(self):
+        self.cycle = Cycle(self.current)
+        self._stack.callback(lambda own=self.cycle: own._collector.poller.close())
+
+    def run(self, span=MINUTE):
+        for _ in range(max(span // (5 * MINUTE), 1)):
+            self.cycle.tick(self.now)
+            self.now += min(span, 5 * MINUTE)
+        return status_of(self.store, "z").state
+
+    def order(self):
+        return Order(time=self.now, who="ann", why="a concert")
+
+    def alerts(self):
+        return [(f.kind, f.message) for f in faults.open_ones(self.store) if f.kind in ("fallback", "yielded")]
+
+
+@pytest.fixture
+def service(make_store, bms):
+    with ExitStack() as stack:
+        yield lambda more="", **how: Service(make_store(zone(bms.port, **how) + more, HEAD + 'poll = "5min"\n'), stack)
+
+
+def test_it_writes_the_air_setpoints_once_and_beats_at_every_poll(service, bms):
+    own = service()
+    assert own.run(HOUR) == "controlling"
+    assert (bms.pair(), bms.holding[BEAT]) == (FOLLOWING, 12)
+    assert [request[2] for request in bms.writes if request[2] != BEAT] == [COOLING, HEATING]
+    entries = [(e.action, e.subject, e.outcome, e.count) for e in audit.newest_first(own.store)]
+    assert entries == [
+        ("heartbeat", "beat", "confirmed", 12),
+        ("write", "heat_sp", "confirmed", 1),
+        ("write", "cool_sp", "confirmed", 1),
+    ]
+
+
+def test_in_advise_mode_not_one_write_leaves(service, bms):
+    own = service(mode="advise")
+    own.run(SLOT)
+    orders.set_override(own.store, setpoints.setpoint(own.store, "z", T0, T0), own.order(), T0 + DAY, {"heating": 23})
+    orders.stop(own.store, own.order())
+    assert own.run(SLOT) == "advising"
+    own.cycle.close()
+    assert "only advises" in bacs("write", "heat_sp", 20, fails=True).err
+    assert bms.writes == []
+
+
+def test_a_dead_sensor_brings_the_fallback_after_the_stated_time_with_an_alert_and_no_heartbeat(service, bms):
+    with Mock() as hook:
+        own = service(f'[alerts]\nwebhook = "{hook.url}"\n')
+        own.run(SLOT)
+        bms.holding[AIR] = 0x7FFF
+        assert (own.run(HOUR), own.run(SLOT), bms.pair()) == ("controlling", "fallback", FALLBACK)
+        beat = bms.holding[BEAT]
+        own.run(SLOT)
+        assert (bms.holding[BEAT], own.alerts()) == (
+            beat,
+            [("fallback", "Zone z is on its fallback. air has had no trusted value for 1h.")],
+        )
+        assert "fallback" in [event["fault"]["kind"] for event in hook.requests]
+        bms.holding[AIR] = 220
+        assert (own.run(2 * SLOT), bms.pair(), own.alerts()) == ("controlling", FOLLOWING, [])
+
+
+def test_a_suspect_sensor_brings_the_fallback_at_once(service, bms, monkeypatch):
+    (own := service()).run(SLOT)
+    lie = Finding("offset", "air", ["air"], "air reads high.", T0, own.now)
+    monkeypatch.setattr("bacs.repair.sensors.misreadings", lambda *_: [lie])
+    assert (own.run(), bms.pair()) == ("fallback", FALLBACK)
+
+
+def test_when_planning_stops_so_does_control(service, bms):
+    (own := service()).run()
+    for minutes in range(5, 35, 5):
+        own.cycle.poll(T0 + minutes * MINUTE)
+    assert (status_of(own.store, "z").why, bms.pair()) == ("Planning has stopped.", FALLBACK)
+
+
+def test_after_a_dead_bus_the_controllers_own_fallback_is_no_interference(service, bms):
+    (own := service()).run(SLOT)
+    bms.tamper = lambda request, frame: None
+    assert own.run(SLOT) == "fallback"
+    bms.holding.update({HEATING: 210, COOLING: 240})
+    bms.tamper = lambda request, frame: frame
+    assert (own.run(SLOT), bms.pair()) == ("controlling", FOLLOWING)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_it_yields_to_a_change_at_the_bms_until_resumed(service, bms, restart):
+    (own := service()).run(SLOT)
+    bms.holding[HEATING] = 225
+    if restart:
+        own.start()
+    assert (own.run(HOUR), bms.pair(), own.alerts()[0][0]) == ("yielded", (225, 240), "yielded")
+    beat = bms.holding[BEAT]
+    own.cycle.close()
+    own.start()
+    assert (own.run(SLOT), bms.pair(), bms.holding[BEAT] > beat) == ("yielded", (225, 240), True)
+    orders.resume(own.store, own.order())
+    assert (own.run(), bms.pair()) == ("controlling", FOLLOWING)
+
+
+def test_it_takes_the_setpoint_back_in_time(service, bms):
+    (own := service(outputs=TWO + 'yield_for = "1h"\n')).run(SLOT)
+    bms.holding[COOLING] = 212
+    assert (own.run(HOUR), bms.pair(), own.run(), bms.pair()) == ("yielded", (205, 212), "controlling", FOLLOWING)
+
+
+def test_a_change_between_the_poll_and_the_write_is_not_overwritten(service, bms):
+    (own := service()).run()
+    orders.set_override(own.store, setpoints.setpoint(own.store, "z", T0, T0), own.order(), T0 + DAY, {"heating": 22})
+    bms.holding[HEATING] = 180
+    own.cycle.process()
+    assert (status_of(own.store, "z").state, bms.holding[HEATING]) == ("yielded", 180)
+
+
+def test_a_stop_and_an_override_act_at_once_survive_a_restart_and_are_audited(service, bms):
+    (own := service()).run()
+    present = setpoints.setpoint(own.store, "z", T0, T0)
+    orders.set_override(own.store, present, own.order(), T0 + HOUR, {"heating": 24.5})
+    own.cycle.process()
+    assert bms.pair() == (245, 255)
+    orders.stop(own.store, own.order())
+    own.cycle.process()
+    own.start()
+    assert (own.run(SLOT), bms.pair()) == ("stopped", FALLBACK)
+    bms.holding[HEATING] = 170
+    assert (own.run(SLOT), bms.holding[HEATING]) == ("stopped", 170)
+    orders.resume(own.store, own.order())
+    assert (own.run(), bms.pair(), own.run(HOUR), bms.pair()) == ("overridden", (245, 255), "controlling", FOLLOWING)
+    entries = [(e.action, e.why) for e in audit.newest_first(own.store) if e.who == "ann"][::-1]
+    assert entries[:3] == [("override", "a concert"), ("write", "a concert"), ("stop", "a concert")]
+    with pytest.raises(BacsError, match="within 15 to 28"):
+        orders.set_override(own.store, present, own.order(), T0 + DAY, {"heating": 14})
+
+
+def test_heating_and_cooling_never_cross_on_the_way(service, bms):
+    (own := service()).run()
+    seen = []
+    bms.store = lambda table, values: [table.update(values), seen.append(bms.pair())]
+    for wanted in ({"heating": 26, "cooling": 28}, {"heating": 15, "cooling": 17}):
+        orders.set_override(own.store, setpoints.setpoint(own.store, "z", T0, T0), own.order(), T0 + DAY, wanted)
+        own.run()
+    assert (seen[-1], all(heating < cooling for heating, cooling in seen)) == ((150, 170), True)
+
+
+def test_a_bms_that_ignores_writes_is_left_alone_for_a_while(service, bms):
+    bms.store = lambda table, values: None
+    own = service()
+    assert own.run(HOUR) == "fallback"
+    assert (len(bms.writes), "mismatch" in own.alerts()[0][1]) == (3, True)
+
+
+def test_a_spent_wear_budget_ends_on_the_fallback_not_on_a_setback(service, bms):
+    own = service('[hours]\ndaily = "00:00-00:30"\n', rules=", daily_budget = 2", keys="setback = [16, 28]")
+    assert (own.run(3 * HOUR), bms.pair()) == ("fallback", FALLBACK)
+
+
+def test_one_setpoint_follows_the_changeover(service, bms):
+    own = service(outputs='setpoint = "heat_sp"\nchangeover = "cools"\n')
+    assert (own.run(SLOT), bms.holding[HEATING]) == ("controlling", 205)
+    bms.holding[COOLS] = 1
+    assert (own.run(), bms.holding[HEATING]) == ("controlling", 255)
+    own.cycle.close()
+    assert bms.pair() == (240, 230)
+
+
+def test_a_reload_to_advise_leaves_the_fallback_behind(service, bms, make_site):
+    (own := service()).run()
+    make_site(zone(bms.port, "advise"), HEAD + 'poll = "5min"\n')
+    own.current.reload("ann", own.now)
+    own.run()
+    bms.requests.clear()
+    assert (own.run(SLOT), bms.pair(), bms.writes) == ("advising", FALLBACK, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (('heartbeat = "beat"\n', ""), "waive it with false"),
+        (("fallback = { heating = 21, cooling = 24 }", ""), "fallback: This is required"),
+        (("heating = 21,", "heating = 12,"), "outside the limits of writing"),
+        (("heating = 21,", "heating = 25,"), "must be below its `cooling`"),
+        (('cooling = "cool_sp"', ""), "starts the chiller"),
+        (('cooling = "cool_sp"', 'cooling = "air"'), "needs its limits of writing"),
+        (('cooling = "cool_sp"', 'cooling = "heat_sp"'), "more than one purpose"),
+    ],
+)
+def test_control_that_is_not_declared_safely_is_refused(make_site, change, message):
+    with pytest.raises(BacsError, match=message):
+        make_site(zone(502).replace(*change))
+
+
+def test_the_running_service_obeys_over_rest_reconciles_after_a_kill_and_lets_go_at_sigterm(make_site, bms):
+    make_site(zone(bms.port).replace("100ms", "2s"), HEAD + 'poll = "200ms"\n')
+    token = bacs("token", "create", "ann", "--role", "operator").out.strip()
+    with running("serve", "--port", 0) as first, first.client(token) as api:
+        eventually(lambda: bms.pair() == FOLLOWING)
+        assert api.put("/zones/z/override", json={"heating": 22, "duration": "2h"}).json()["cooling"] == 24
+        eventually(lambda: bms.pair() == (220, 240))
+        first.stop(signal.SIGKILL)
+    bms.holding[HEATING] = 210  # the controller's watchdog
+    with running("serve", "--port", 0) as second, second.client(token) as api:
+        eventually(lambda: bms.pair() == (220, 240))
+        assert api.get("/zones/z/setpoint").json()["basis"] == "override"
+        assert api.post("/control/stop").json()["stopped"]["who"] == "ann"
+        eventually(lambda: bms.pair() == FALLBACK)
+        api.delete("/zones/z/override").raise_for_status()
+        bacs("resume")
+        eventually(lambda: bms.pair() == FOLLOWING)
+        assert (second.stop(signal.SIGTERM), bms.pair()) == (0, FALLBACK)
+    assert json.loads(bacs("faults", "list", "--open", "--json").out)[0]["message"].endswith("was shut down.")
