@@ -14,7 +14,8 @@ from bacs.nets.network import Array
 from bacs.repair.autoencoder import Mask, Windows
 
 # Limits, as multiples of what the history seldom exceeded.
-_RUN, _SPIKE, _STEP, _LEVEL = 2.0, 2.0, 2.0, 2.6
+_RUN, _SPIKE, _STEP, _LEVEL = 1.5, 2.0, 2.0, 2.6
+_SHORTEST_FREEZE = 4  # hours, for a point alone
 _BLOCKS = 6  # stretches of the history, each of which is in turn held out of the regressions
 
 
@@ -25,7 +26,7 @@ class Norms:
     days: Array  # of history behind them
     longest_run: Array  # of equal values, in slots
     usual_run: Array
-    resting: Array  # values at which the point often rests; NaN where it has fewer
+    resting: Array  # the lows and highs of the bands in which the point rests; NaN where it has fewer
     spike: Array
     step: Array  # of what the other points leave unexplained
     step_weights: Array
@@ -36,7 +37,7 @@ class Norms:
     def of(cls, windows: Windows) -> Self:
         values, hour = windows.values.astype(float), windows.day / 24
         runs = run_lengths(values)
-        resting = np.column_stack([_resting(*own, hour) for own in zip(values.T, runs.T, strict=True)])
+        resting = np.stack([_resting(*own, hour) for own in zip(values.T, runs.T, strict=True)], axis=2)
         # Each run counts once, so that a freeze in the history does not pass for a habit.
         ends = np.roll(runs, -1, axis=0) == 1
         lively = np.where(ends & ~np.isnan(values) & ~_rests(values, resting), runs, np.nan)
@@ -44,7 +45,7 @@ class Norms:
         level_weights, level_errors = _regressions(_levels(values, windows.day), 0.003)
         return cls(
             np.array(np.isfinite(values).any(axis=1).sum() / windows.day),
-            np.maximum(_RUN * _quantile(lively, 0.995, np.inf), 2.5 * hour),
+            np.maximum(_RUN * _quantile(lively, 0.995, np.inf), _SHORTEST_FREEZE * hour),
             _quantile(lively, 0.97, np.inf),
             resting,
             np.maximum(_SPIKE * _quantile(np.abs(spikes(values)), 0.998, np.inf), 0.5),
@@ -55,10 +56,15 @@ class Norms:
         )
 
     def frozen(self, windows: Windows) -> Mask:
-        """Alone, a point must stay put far longer than it ever does. Three lively ones together need only an hour."""
+        """Alone, a point must stay put far longer than it ever does. Three lively ones need only an hour.
+
+        Those three must have stopped together: among many points, some three are often still by chance.
+        """
         runs = np.where(_rests(windows.values, self.resting), 0, run_lengths(windows.values))
         still = (runs >= max(windows.day / 24, 3)) & (self.usual_run <= 2) & (runs > self.usual_run + 1)
-        together = still & (still.sum(axis=1, keepdims=True) >= 3)
+        rows = np.flatnonzero(still.sum(axis=1) >= 3)
+        lengths, together = np.where(still[rows], runs[rows], np.nan), np.zeros_like(still)
+        together[rows] = np.sum(np.abs(lengths[:, None] - lengths[..., None]) <= 1, axis=2) >= 3
         return np.asarray((runs > self.longest_run) | together)
 
     def spiked(self, windows: Windows) -> Mask:
@@ -90,14 +96,22 @@ def spikes(values: Array) -> Array:
 
 
 def _resting(values: Array, runs: Array, hour: float) -> Array:
-    """Its two ends, and up to six values at which it has stayed for two hours on three occasions or more."""
-    levels, counts = np.unique(values[runs == round(2 * hour)], return_counts=True)
-    often = levels[np.argsort(-counts)][: min(6, np.sum(counts >= 3))]
-    return np.array([np.nanmin(values), np.nanmax(values), *often, *[np.nan] * (6 - len(often))])
+    """Its two ends, and the values that each hold a fifth of its two-hour stays between those, three at least.
+
+    A shut valve seldom reads the same twice. So an end is widened to 2% of the range, if the point is often there.
+    """
+    known = values[~np.isnan(values)]
+    ends, margin = np.array([known.min(), known.max()]), 0.02 * np.ptp(known)
+    margins = margin * (np.mean(np.abs(known[:, None] - ends) <= margin, axis=0) >= 0.05)
+    stays = values[runs == round(2 * hour)]
+    levels, counts = np.unique(stays[(np.abs(stays[:, None] - ends) > margins).all(axis=1)], return_counts=True)
+    often = levels[counts >= max(3, counts.sum() / 5)]
+    centres, widths = np.r_[ends, often, [np.nan] * (5 - len(often))], np.r_[margins, np.zeros(5)] + 1e-5
+    return np.array([centres - widths, centres + widths])
 
 
 def _rests(values: Array, resting: Array) -> Mask:
-    return np.asarray((np.abs(values[:, None] - resting) < 1e-5).any(axis=1))
+    return np.asarray(((resting[0] < values[:, None]) & (values[:, None] < resting[1])).any(axis=1))
 
 
 def _quantile(values: Array, share: float, otherwise: float) -> Array:
