@@ -3,7 +3,6 @@
 As in the service, the norms are learnt anew each week from the history so far, and judge the week that follows.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -11,8 +10,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from bacs.nets.linear import standard_scale
-from bacs.repair.autoencoder import Windows
+from bacs.repair.autoencoder import Windows, scale_of
 from bacs.repair.norms import Norms
 from bacs.repair.symptoms import SMALLEST_OFFSET, Episode, episodes
 from benchmarks import buildings
@@ -51,7 +49,7 @@ def weeks(rows: pd.DataFrame, temperatures: list[str]) -> Iterator[tuple[int, Wi
         past = rows[max(start - 120 * DAY, 0) : start].copy()
         for time, hours in TURIN_FREEZES:
             past.loc[pd.Timestamp(time) : pd.Timestamp(time) + timedelta(hours=hours)] = np.nan  # found by then
-        mean, deviation = np.array([standard_scale(past[name].dropna().to_numpy()) for name in past]).T
+        mean, deviation = scale_of(past)
         smallest = np.where(rows.columns.isin(temperatures), SMALLEST_OFFSET / deviation, np.inf)
         window = Windows.of(rows[start - 2 * DAY : start + 7 * DAY], mean, deviation, SLOT)
         yield start - 2 * DAY, window, Norms.of(Windows.of(past, mean, deviation, SLOT)), smallest, 1 / deviation
@@ -68,13 +66,13 @@ def planted(values: np.ndarray, kind: str, row: int, size: float) -> np.ndarray:
     return values
 
 
-def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[Counter[str], Counter[str], Counter[str], float]:
-    """Faults tried, faults found, false alarms, and point-months."""
-    rng, tried, found, false, slots = np.random.default_rng(0), Counter(), Counter(), Counter(), 0
+def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[pd.DataFrame, float, float]:
+    """A row for each planted fault. Then false alarms a point-month, and the share of readings that they cover."""
+    rng, trials, false, slots = np.random.default_rng(0), [], [], 0
     everything = np.ones(rows.shape[1], bool)
     for first, window, norms, smallest, kelvin in weeks(rows, temperatures):
         clean = episodes(norms, window, everything, smallest)
-        false.update(e.kind for e in clean if e.found >= 2 * DAY and not is_real(rows.index[first + e.found]))
+        false += [e for e in clean if e.found >= 2 * DAY and not is_real(rows.index[first + e.found])]
         slots += np.isfinite(window.values[2 * DAY :]).sum()
         for column in rows.columns.get_indexer(temperatures):
             for kind in [*KINDS] * 3:
@@ -84,11 +82,14 @@ def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[Counter[str], Co
                 values = window.values.copy()
                 values[:, column] = planted(values[:, column], kind, row, rng.choice([-2, 2]) * kelvin[column])
                 new = episodes(norms, replace(window, values=values), everything, smallest)
-                tried[kind] += 1
-                found[kind] += any(
-                    names(e, KINDS[kind], column, row) for e in new if not any(same(e, c) for c in clean)
-                )
-    return tried, found, false, slots / (30 * DAY)
+                found = any(names(e, KINDS[kind], column, row) for e in new if not any(same(e, c) for c in clean))
+                trials.append({"point": rows.columns[column], "kind": kind, "found": found})
+    suspect = sum((e.end - e.start) * len(e.columns) for e in false)
+    return pd.DataFrame(trials), len(false) / (slots / (30 * DAY)), suspect / slots
+
+
+def counts(trials: pd.DataFrame) -> list[str]:
+    return [f"{own.sum()} of {len(own)}" for own in (trials["found"][trials["kind"] == kind] for kind in KINDS)]
 
 
 def names(episode: Episode, kind: str, column: int, row: int) -> bool:
@@ -116,7 +117,9 @@ def main() -> None:
                 began = max(pd.Timestamp(start) for start, _ in TURIN_FREEZES if pd.Timestamp(start) <= time)
                 print_row(began, time + SLOT - began, ", ".join(rows.columns[list(episode.columns)]))
     print()
-    print_row("Archive", *KINDS, "False alarms a point-month")
+    print_row("Archive", *KINDS, "False alarms a point-month", "Good readings made suspect")
     for name, rows, temperatures in archives():
-        tried, found, false, months = score(rows, temperatures)
-        print_row(name, *(f"{found[kind]} of {tried[kind]}" for kind in KINDS), false.total() / months)
+        trials, false, suspect = score(rows, temperatures)
+        print_row(name, *counts(trials), false, f"{suspect:.1%}")
+        for point in temperatures:
+            print_row(f"of which {point}", *counts(trials[trials["point"] == point]), "", "")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 
 Mask = NDArray[np.bool_]
@@ -23,6 +24,12 @@ STEPS = 1200
 _BATCH = 128
 _NOISE = 0.03  # in standard deviations of each point
 _LONGEST_HELD = 6.0  # standard deviations: a wild value moves the others' reconstruction no further
+
+
+def scale_of(history: pd.DataFrame) -> tuple[Array, Array]:
+    """Each point's mean and deviation, over the values that it has."""
+    mean, deviation = np.array([standard_scale(history[name].dropna().to_numpy()) for name in history]).T
+    return mean, deviation
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 from bacs.repair import autoencoder, edges
-from bacs.repair.autoencoder import Autoencoder, Windows
+from bacs.repair.autoencoder import Autoencoder, Windows, scale_of
 from bacs.repair.norms import Norms
 
 _MEMBERS = 3
@@ -63,7 +62,7 @@ def train(history: pd.DataFrame, interval: timedelta, seed: int = 0) -> Group:
     will be in use, so it is from them that the edge weights are learnt.
     """
     rng = np.random.default_rng(seed)
-    mean, deviation = np.array([standard_scale(history[name].dropna().to_numpy()) for name in history]).T
+    mean, deviation = scale_of(history)
     windows = Windows.of(history, mean, deviation, interval)
     count, points = windows.values.shape
     rows = np.flatnonzero(history.notna().any(axis="columns"))

@@ -1,7 +1,8 @@
 """What is normal for a group's points, and the slots at which they depart from it. All in standard units.
 
 Each limit comes from the point's own history, so a valve that rests for days and a thermometer that never does are
-each judged by their own habits. A verdict on a slot uses no later one, but for a spike, which needs the next.
+each judged by their own habits. A verdict on a slot uses no later one, but for a spike, which needs the next, and a
+jump, which needs six hours.
 """
 
 from dataclasses import dataclass
@@ -11,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from bacs.nets.network import Array
+from bacs.repair import implied
 from bacs.repair.autoencoder import Mask, Windows
 
 # Limits, as multiples of what the history seldom exceeded.
-_RUN, _SPIKE, _STEP, _LEVEL = 1.5, 2.0, 2.0, 2.6
+_RUN, _SPIKE, _LEVEL = 1.5, 2.0, 1.7
 _SHORTEST_FREEZE = 4  # hours, for a point alone
-_BLOCKS = 6  # stretches of the history, each of which is in turn held out of the regressions
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,9 @@ class Norms:
     usual_run: Array
     resting: Array  # the lows and highs of the bands in which the point rests; NaN where it has fewer
     spike: Array
-    step: Array  # of what the other points leave unexplained
-    step_weights: Array
-    level: Array  # of the same, over the last half day
+    jump_weights: Array
+    jump_limits: Array
+    level: Array  # of what the other points leave unexplained, over the last day
     level_weights: Array
 
     @classmethod
@@ -41,17 +42,15 @@ class Norms:
         # Each run counts once, so that a freeze in the history does not pass for a habit.
         ends = np.roll(runs, -1, axis=0) == 1
         lively = np.where(ends & ~np.isnan(values) & ~_rests(values, resting), runs, np.nan)
-        step_weights, step_errors = _regressions(_steps(values, windows.day), 0.01)
-        level_weights, level_errors = _regressions(_levels(values, windows.day), 0.003)
+        level_weights, level_errors = implied.learn_levels(values, windows.day)
         return cls(
             np.array(np.isfinite(values).any(axis=1).sum() / windows.day),
             np.maximum(_RUN * _quantile(lively, 0.995, np.inf), _SHORTEST_FREEZE * hour),
             _quantile(lively, 0.97, np.inf),
             resting,
             np.maximum(_SPIKE * _quantile(np.abs(spikes(values)), 0.998, np.inf), 0.5),
-            np.maximum(_STEP * _quantile(np.abs(step_errors), 0.99, np.inf), 0.02),
-            step_weights,
-            np.maximum(_LEVEL * _quantile(np.abs(level_errors), 0.9, np.inf), 0.02),
+            *implied.learn_jumps(values, windows.day),
+            np.maximum(_LEVEL * _quantile(np.abs(trailing_mean(level_errors, windows.day)), 0.9, np.inf), 0.02),
             level_weights,
         )
 
@@ -72,13 +71,17 @@ class Norms:
         size = np.nan_to_num(np.abs(spikes(windows.values)) / self.spike)
         return np.asarray((size > 1) & (np.sum(size > 0.4, axis=1, keepdims=True) <= 2))
 
-    def steps(self, windows: Windows) -> Array:
-        """Each point's change over two slots, less what the others' changes imply."""
-        return _unexplained(_steps(windows.values, windows.day), self.step_weights)
+    def jumps(self, windows: Windows) -> Array:
+        return implied.jumps(windows.values, windows.day, self.jump_weights, self.jump_limits)
 
     def offsets(self, windows: Windows) -> Array:
-        """Each point's mean over the last half day, less what the others imply."""
-        return _unexplained(_levels(windows.values, windows.day), self.level_weights)
+        return implied.offsets(windows.values, windows.day, self.level_weights)
+
+    def suspicion(self, offsets: Array) -> Array:
+        """How much of all the points' offsets a fault in each one would account for, in units of their limits."""
+        imprints = implied.imprints(self.level_weights) / self.level
+        shown = np.nan_to_num(offsets) / self.level
+        return np.asarray(np.abs(shown @ imprints.T) / (np.linalg.norm(imprints, axis=1) + 1e-12))
 
 
 def run_lengths(values: Array) -> Array:
@@ -93,6 +96,11 @@ def spikes(values: Array) -> Array:
     padded = np.pad(values, ((1, 1), (0, 0)), constant_values=np.nan)
     up, down = values - padded[:-2], values - padded[2:]
     return np.asarray(np.sign(up) * np.minimum(np.abs(up), np.abs(down)) * (up * down > 0))
+
+
+def trailing_mean(values: Array, slots: int) -> Array:
+    """NaN unless half of those slots have a value."""
+    return pd.DataFrame(values).rolling(slots, min_periods=slots // 2).mean().to_numpy()
 
 
 def _resting(values: Array, runs: Array, hour: float) -> Array:
@@ -116,51 +124,3 @@ def _rests(values: Array, resting: Array) -> Mask:
 
 def _quantile(values: Array, share: float, otherwise: float) -> Array:
     return pd.DataFrame(values).quantile(share).fillna(otherwise).to_numpy()
-
-
-def _steps(values: Array, day: int) -> Array:
-    """Each point's change over two slots, and its change over the two before."""
-    frame = pd.DataFrame(values).diff(2)
-    return np.stack([frame.to_numpy(), frame.shift(2).to_numpy()])
-
-
-def _levels(values: Array, day: int) -> Array:
-    """Each point's mean over the last half day, and over the half day before."""
-    frame = pd.DataFrame(values).rolling(day // 2, min_periods=day // 3).mean()
-    return np.stack([frame.to_numpy(), frame.shift(day // 2).to_numpy()])
-
-
-def _design(series: Array) -> Array:
-    """An earlier value that is not known is taken to be the present one."""
-    return np.hstack([series[0], np.where(np.isnan(series[1]), series[0], series[1]), np.ones((series.shape[1], 1))])
-
-
-def _unexplained(series: Array, weights: Array) -> Array:
-    """NaN where the point, or another that it leans on, has no value."""
-    design = _design(series)
-    blind = np.isnan(design) @ np.abs(weights) > 0.05
-    return np.where(blind, np.nan, series[0] - np.nan_to_num(design) @ weights)
-
-
-def _regressions(series: Array, penalty: float) -> tuple[Array, Array]:
-    """Each point on all the others: the weights, and the errors on stretches that were held out."""
-    design, points = _design(series), series.shape[2]
-    known, filled = ~np.isnan(series[0]), np.nan_to_num(design)
-    usable = np.flatnonzero(known.mean(axis=1) >= 0.8)
-    blocks = np.array_split(usable, _BLOCKS)
-    products = [filled[block].T @ filled[block] for block in blocks]
-
-    def solve(product: Array) -> Array:
-        weights = np.zeros((len(product), points))
-        for point in range(points):
-            others = np.flatnonzero(~np.isin(np.arange(len(product)), (point, point + points)))
-            damping = np.diag(
-                penalty * np.maximum(np.diag(product)[others], product[point, point]) * (others < 2 * points) + 1e-9
-            )
-            weights[others, point] = np.linalg.solve(product[np.ix_(others, others)] + damping, product[others, point])
-        return weights
-
-    total, errors = np.sum(products, axis=0), np.full(series[0].shape, np.nan)
-    for block, product in zip(blocks, products, strict=True):
-        errors[block] = series[0][block] - filled[block] @ solve(total - product)
-    return solve(total), errors

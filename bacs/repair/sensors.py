@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bacs.errors import listing
-from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 from bacs.nets.spread import Progress
 from bacs.repair import filling
-from bacs.repair.autoencoder import Windows
+from bacs.repair.autoencoder import Windows, scale_of
 from bacs.repair.group import Group
 from bacs.repair.norms import Norms
 from bacs.repair.symptoms import SMALLEST_OFFSET, Episode, episodes
@@ -25,6 +24,7 @@ from bacs.store.opening import Store
 from bacs.store.records import Quality
 
 WINDOW = 4 * DAY
+LEAD_IN = 2 * DAY  # what a verdict needs to know of the time before it
 LEAST_HISTORY = 7 * DAY  # a shorter one has not shown a weekend
 SILENCE = HOUR
 
@@ -33,9 +33,9 @@ def misreadings(store: Store, groups: Sequence[Group], now: datetime) -> Iterato
     """Frozen, spiking and offset sensors of the last few days."""
     for group in groups:
         history = filling.on_grid(store, group.points.tolist(), now - WINDOW, now, trusted=False)
-        # What was found in the window's first day was judged before, with the day that led up to it.
+        # What was found in the window's lead-in was judged before, with the days that led up to it.
         found = _findings(store, history, group.norms, group.mean, group.deviation)
-        yield from (finding for finding in found if finding.opened > now - WINDOW + DAY or not finding.closed)
+        yield from (finding for finding in found if finding.opened > now - WINDOW + LEAD_IN or not finding.closed)
 
 
 def scan(store: Store, start: datetime, end: datetime, progress: Progress) -> list[Finding]:
@@ -45,10 +45,10 @@ def scan(store: Store, start: datetime, end: datetime, progress: Progress) -> li
     for done, (names, (first, last)) in enumerate(work, 1):
         about = filling.on_grid(store, names, first - 45 * DAY, last + 45 * DAY).dropna(axis="columns", how="all")
         if not about.empty:
-            mean, deviation = np.array([standard_scale(about[name].dropna().to_numpy()) for name in about]).T
+            mean, deviation = scale_of(about)
             norms = Norms.of(Windows.of(about, mean, deviation, site.interval))
             history = filling.on_grid(
-                store, list(about.columns), first - 2 * DAY, min(last + WINDOW, end), trusted=False
+                store, list(about.columns), first - LEAD_IN, min(last + WINDOW, end), trusted=False
             )
             until = history.index[-1] + site.interval
             own = (f for f in _findings(store, history, norms, mean, deviation) if first < f.opened <= last)

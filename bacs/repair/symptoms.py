@@ -8,7 +8,8 @@ import numpy as np
 
 from bacs.nets.network import Array
 from bacs.repair.autoencoder import Mask, Windows
-from bacs.repair.norms import Norms, run_lengths
+from bacs.repair.implied import imprints
+from bacs.repair.norms import Norms, run_lengths, trailing_mean
 
 SMALLEST_OFFSET = 1.0  # K. Offsets are looked for in temperatures, from the size at which they matter.
 
@@ -33,9 +34,11 @@ def episodes(norms: Norms, windows: Windows, judged: Mask, smallest_offsets: Arr
     for episode in found:
         values[episode.start : episode.end, episode.columns] = np.nan
     smallest = np.where(judged, smallest_offsets, np.inf)
+    cleared = replace(windows, values=values)
+    jumps = norms.jumps(cleared)
     # One wrong sensor makes others look wrong. So the clearest is blamed, and the rest are judged again without it.
-    while offsets := list(_offsets(norms, replace(windows, values=values), smallest)):
-        (column,) = max(offsets, key=lambda episode: abs(episode.size) / norms.level[episode.columns[0]]).columns
+    while offsets := dict(_offsets(norms, cleared, jumps, smallest)):
+        (column,) = max(offsets, key=offsets.__getitem__).columns
         for episode in (episode for episode in offsets if episode.columns == (column,)):
             found.append(episode)
             values[episode.start : episode.end, column] = np.nan
@@ -76,39 +79,42 @@ def _spikes(norms: Norms, windows: Windows, judged: Mask) -> Iterator[Episode]:
         yield Episode("spike", (column,), row, row + 1, row + 1, float(size))
 
 
-def _guilty(errors: Array, limits: Array, weights: Array, column: int) -> np.ndarray:
-    """Where a point is beyond its limit, and no point that is further beyond its own accounts for that."""
-    errors, points = np.nan_to_num(errors), len(limits)
-    ratios, own = np.abs(errors) / limits, errors[:, [column]]
-    passed_on = -errors * (weights[:points, column] + weights[points : 2 * points, column] / 2)
-    excused = (ratios > ratios[:, [column]]) & (passed_on * own > 0.25 * own**2)
-    return np.asarray((ratios[:, column] > 1) & ~excused.any(axis=1))
-
-
-def _offsets(norms: Norms, windows: Windows, smallest: Array) -> Iterator[Episode]:
-    offsets, steps, half_day = norms.offsets(windows), norms.steps(windows), windows.day // 2
+def _offsets(norms: Norms, windows: Windows, jumps: Array, smallest: Array) -> Iterator[tuple[Episode, float]]:
+    """Each with how clear its blame is. A jump leaves no doubt about which point moved."""
+    offsets, day = norms.offsets(windows), windows.day
+    daily, recent = trailing_mean(offsets, day), trailing_mean(offsets, day // 2)
+    suspicion = norms.suspicion(daily)
     for column in np.flatnonzero(np.isfinite(smallest)).tolist():
-        own, end = offsets[:, column], 0
-        drifted = _guilty(offsets, norms.level, norms.level_weights, column) & (np.abs(own) > smallest[column])
+        beyond = np.abs(daily[:, column]) > max(norms.level[column], smallest[column])
         onsets = [
-            (start + half_day // 2, start - half_day, own[start])
-            for start, stop in stretches(drifted)
-            if stop - start > half_day // 2
+            (start + day // 8, start - day // 2, daily[start, column], False)
+            for start, stop in stretches(beyond & ~_excused(norms, daily, suspicion, column))
+            if stop - start > day // 8
         ]
-        # A jump that no other point shares is believed on less evidence: that it is still there half a day later.
-        sudden = _guilty(steps, norms.step, norms.step_weights, column) & (np.abs(steps[:, column]) > smallest[column])
-        for row, _ in stretches(sudden):
-            if (
-                row + half_day < len(own)
-                and (own[row + half_day] - own[row - 1]) / steps[row, column] > 0.5
-                and own[row + half_day] / steps[row, column] > 0.3
-            ):
-                onsets.append((row + half_day, row, steps[row, column]))
-        for found, start, size in sorted(onsets):
+        onsets += [
+            (row + day // 2, row, size, True)
+            for row, size in _lasting(jumps[:, column], recent[:, column], smallest[column], day // 2)
+        ]
+        end = 0
+        for found, start, size, jumped in sorted(onsets):
             if found >= end:
                 # It lasts until the point agrees with the others again. A slot without a verdict ends nothing.
-                agrees = own[found:] / size < 0.3
-                start, end = max(start, end), found + int(np.argmax(agrees)) if agrees.any() else len(own)
-                yield Episode(
-                    "offset", (column,), start, found, max(end, found + 1), float(np.nanmedian(own[found : end + 1]))
-                )
+                agrees = recent[found:, column] / size < 0.3
+                start, end = max(start, end), found + max(int(np.argmax(agrees)), 1) if agrees.any() else len(daily)
+                amount = size if jumped else np.nanmedian(daily[found:end, column])
+                clarity = np.inf if jumped else np.median(suspicion[found:end, column])
+                yield Episode("offset", (column,), start, found, end, float(amount)), float(clarity)
+
+
+def _excused(norms: Norms, offsets: Array, suspicion: Array, column: int) -> Mask:
+    """Where a point under more suspicion passes on a tenth or more of this one's offset."""
+    own, passed_on = offsets[:, [column]], offsets * imprints(norms.level_weights)[:, column]
+    return np.asarray(((suspicion > suspicion[:, [column]]) & (passed_on * own > 0.1 * own**2)).any(axis=1))
+
+
+def _lasting(jumps: Array, offsets: Array, smallest: float, wait: int) -> Iterator[tuple[int, float]]:
+    """The row and size of each jump that took a point away from the others, and is still there after a wait."""
+    for row, end in stretches(np.abs(jumps[: max(len(jumps) - wait, 0)]) > smallest):
+        size = max(jumps[row:end], key=abs)
+        if (offsets[row + wait] - offsets[row - 2]) / size > 0.5 and offsets[row + wait] / size > 0.3:
+            yield row, size

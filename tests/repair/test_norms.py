@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bacs.repair.autoencoder import Windows
+from bacs.repair.autoencoder import Windows, scale_of
 from bacs.repair.norms import Norms
 from bacs.repair.symptoms import episodes
 from tests.support.sites import SLOT, slots
@@ -11,11 +11,12 @@ DAY = 96
 ROW = 22 * DAY + 8  # at night, on a day that the norms have not seen
 
 
-def found(rows):
+def found(rows, smallest_offset=np.inf):
     """The kind and the points of each episode after the first three weeks, by the norms of those."""
-    past, later = (Windows.of(own, np.zeros(1), np.ones(1), SLOT) for own in (rows[: 21 * DAY], rows[21 * DAY :]))
-    count = rows.shape[1]
-    return [(e.kind, e.columns) for e in episodes(Norms.of(past), later, np.ones(count, bool), np.full(count, np.inf))]
+    mean, deviation = scale_of(rows[: 21 * DAY])
+    past, later = (Windows.of(own, mean, deviation, SLOT) for own in (rows[: 21 * DAY], rows[21 * DAY :]))
+    judged, smallest = np.ones(rows.shape[1], bool), smallest_offset / deviation
+    return [(e.kind, e.columns) for e in episodes(Norms.of(past), later, judged, smallest)]
 
 
 def lively(points):
@@ -38,3 +39,29 @@ def test_a_valve_rests_near_its_end_though_it_never_read_that_value_before(value
     rows[0] = np.where(rows.index.hour < 8, 1.6 + 0.02 * rows[0], 50 + 10 * rows[0])
     rows.iloc[ROW : ROW + 24, 0] = value
     assert found(rows) == expected
+
+
+def air_handler():
+    """Each morning the fan starts, and the supply air leaps by an amount that nothing foretells."""
+    rows, rng = 0.03 * lively(2), np.random.default_rng(1)
+    running = (rows.index.hour >= 7) & (rows.index.hour < 19)
+    return rows + np.column_stack([18 + running * rng.uniform(2, 12, 24).repeat(DAY), 5 * running])
+
+
+def test_a_jump_at_night_is_an_offset_though_the_point_leaps_further_each_morning():
+    rows = air_handler()
+    assert found(rows, 1) == []
+    rows.iloc[ROW - 28 :, 0] += 2
+    assert found(rows, 1) == [("offset", (0,))]
+
+
+def test_daily_jumps_with_no_cause_in_the_group_are_a_habit():
+    assert found(air_handler()[[0]], 1) == []
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_of_three_thermometers_that_agree_the_one_that_drifts_is_blamed(column):
+    weather = np.sin(np.arange(24 * DAY) / 15.3) + np.sin(np.arange(24 * DAY) / 70)
+    rows = 0.05 * lively(3) + weather[:, None] * [1, 2, 4]
+    rows.iloc[21 * DAY :, column] += np.linspace(0, 3, 3 * DAY)
+    assert found(rows, 1) == [("offset", (column,))]
