@@ -17,6 +17,7 @@ from bacs.repair.autoencoder import Mask, Windows
 
 # Limits, as multiples of what the history seldom exceeded.
 _RUN, _SPIKE, _LEVEL = 1.5, 2.0, 1.7
+_BURST = 5.0  # a spike's least height, in mean moves of the eight slots before it
 _SHORTEST_FREEZE = 4  # hours, for a point alone
 
 
@@ -67,9 +68,11 @@ class Norms:
         return np.asarray((runs > self.longest_run) | together)
 
     def spiked(self, windows: Windows) -> Mask:
-        """A jolt that many points share is the building's, not a sensor's."""
-        size = np.nan_to_num(np.abs(spikes(windows.values)) / self.spike)
-        return np.asarray((size > 1) & (np.sum(size > 0.4, axis=1, keepdims=True) <= 2))
+        """A jolt that many points share is the building's, not a sensor's. So is one amid a burst of movement."""
+        height = np.abs(spikes(windows.values))
+        size = np.nan_to_num(height / self.spike)
+        moves = pd.DataFrame(windows.values).diff().abs().rolling(8, 1).mean().shift(1).fillna(0).to_numpy()
+        return np.asarray((size > 1) & (height > _BURST * moves) & (np.sum(size > 0.4, axis=1, keepdims=True) <= 2))
 
     def jumps(self, windows: Windows) -> Array:
         return implied.jumps(windows.values, windows.day, self.jump_weights, self.jump_limits)

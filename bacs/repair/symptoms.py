@@ -53,7 +53,7 @@ def stretches(flags: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _frozen(norms: Norms, windows: Windows, judged: Mask) -> Iterator[Episode]:
-    """Points that froze within a slot of each other make one episode."""
+    """Points that froze within an hour of each other, and thawed together, make one episode."""
     flags, runs = norms.frozen(windows) & judged, run_lengths(windows.values)
     alone: dict[tuple[int, int], Episode] = {}
     for column in np.flatnonzero(flags.any(axis=0)).tolist():
@@ -64,7 +64,7 @@ def _frozen(norms: Norms, windows: Windows, judged: Mask) -> Iterator[Episode]:
             alone.setdefault((first, column), Episode("frozen", (column,), first + 1, row, end))
     merged: list[Episode] = []
     for _, own in sorted(alone.items()):
-        if merged and own.start - (last := merged[-1]).start <= 1 and abs(own.end - last.end) <= 1:
+        if merged and own.start - (last := merged[-1]).start <= windows.day // 24 and abs(own.end - last.end) <= 1:
             merged[-1] = replace(
                 last, columns=tuple(sorted(last.columns + own.columns)), found=min(last.found, own.found)
             )

@@ -65,3 +65,17 @@ def test_of_three_thermometers_that_agree_the_one_that_drifts_is_blamed(column):
     rows = 0.05 * lively(3) + weather[:, None] * [1, 2, 4]
     rows.iloc[21 * DAY :, column] += np.linspace(0, 3, 3 * DAY)
     assert found(rows, 1) == [("offset", (column,))]
+
+
+@pytest.mark.parametrize(("swing", "expected"), [(0, [("spike", (0,))]), (6, [])], ids=["alone", "in a burst"])
+def test_a_peak_amid_a_burst_is_no_spike(swing, expected):
+    rows = lively(1)
+    rows.iloc[ROW - 8 : ROW, 0] += swing * np.array([1, 1, -1, -1] * 2)
+    rows.iloc[ROW, 0] += 20
+    assert found(rows) == expected
+
+
+def test_a_point_that_was_still_just_before_its_device_froze_is_part_of_that_fault():
+    rows = lively(4)
+    rows.iloc[ROW : ROW + 48], rows.iloc[ROW - 3 : ROW, 0] = 0.5, 0.5
+    assert found(rows) == [("frozen", (0, 1, 2, 3))]
