@@ -91,7 +91,7 @@ def compare(task: Task) -> Iterator[tuple[str, str, float, list[float], float]]:
             errors = np.array([found.forecast[..., n], found.yesterday[..., n], *others]) - found.measured[..., n]
             scored = ~np.isnan(errors).any(axis=0)
             ours, *theirs = np.sqrt(np.mean(errors[:, scored] ** 2, axis=1)).tolist()
-            widths = np.array(document.forecast.half_widths[knowledge]["slot"][n])[steps] * found.unrest[..., n]
+            widths = np.array(document.forecast.half_widths[knowledge]["slot"][n])[steps] * found.scale[..., n]
             yield title, knowledge, ours, theirs, float(np.mean((np.abs(errors[0]) <= widths)[scored]))
 
 

@@ -14,6 +14,7 @@ from bacs.nets.dynamics import Dynamics
 from bacs.nets.metrics import Score
 from bacs.nets.network import Activation, Network
 from bacs.nets.scaling import SYMMETRIC, Equation, MinMax, Span
+from bacs.nets.trees import Trees
 from bacs.site.schema import Site
 from bacs.site.times import EPOCH
 from bacs.site.units import same_unit
@@ -74,20 +75,33 @@ Knowledge = Literal["inputs", "weather", "nothing"]  # whose future is known
 Resolution = Literal["slot", "hour", "day"]
 
 
+class Boosted(Part):
+    """A row a tree."""
+
+    columns: list[list[int]]
+    thresholds: list[list[float]]
+    leaves: list[list[float]]
+
+
 class Stage(Part):
-    """The regressions that forecast one point."""
+    """The regressions that forecast one point, and for a target the trees that mend them."""
 
     drivers: list[str]
     centres: list[list[float]]
     weights: list[list[float]]
+    unaided: list[list[float]]
+    trees: Boosted | None = None
 
     @classmethod
     def of(cls, drivers: list[str], fitted: Dynamics) -> Self:
-        return cls(drivers=drivers, centres=fitted.centres.tolist(), weights=fitted.weights.tolist())
+        lines = {name: getattr(fitted, name).tolist() for name in ("centres", "weights", "unaided")}
+        trees = Boosted(**{name: own.tolist() for name, own in vars(fitted.trees).items()}) if fitted.trees else None
+        return cls(drivers=drivers, trees=trees, **lines)
 
     @property
     def dynamics(self) -> Dynamics:
-        return Dynamics(np.array(self.centres), np.array(self.weights))
+        trees = Trees(**{name: np.array(own) for name, own in self.trees}) if self.trees else None
+        return Dynamics(np.array(self.centres), np.array(self.weights), np.array(self.unaided), trees)
 
 
 class DayAhead(Part):

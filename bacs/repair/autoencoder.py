@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bacs.nets import series
 from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 
@@ -56,9 +57,7 @@ class Windows:
 
     def at(self, rows: Rows, column: int | slice = slice(None)) -> Array:
         """NaN beyond either end."""
-        values = self.values[rows.clip(0, len(self.values) - 1), column]
-        values[(rows < 0) | (rows >= len(self.values))] = np.nan
-        return values
+        return series.at(self.values[:, column], rows)
 
     def cut(self, rows: Rows, hidden: Mask) -> Array:
         """A window for each row, by lag and point. A hidden point is hidden in all of it but yesterday."""

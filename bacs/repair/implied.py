@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from bacs.nets.network import Array
+from bacs.nets.series import rates
 from bacs.repair.autoencoder import Mask
 
 _MEMORIES = (1, 6, 24)  # hours: the time constants by which the other points are smoothed
@@ -65,7 +66,7 @@ def jumps(values: Array, day: int, weights: Array, limits: Array) -> Array:
 def _levels(values: Array, day: int) -> Array:
     """Each point as it is, and as the building remembers it."""
     frame = pd.DataFrame(values)
-    return np.stack([values, *(frame.ewm(alpha=1 - np.exp(-24 / (day * hours))).mean() for hours in _MEMORIES)], axis=1)
+    return np.stack([values, *(frame.ewm(alpha=rate).mean() for rate in rates(_MEMORIES, day))], axis=1)
 
 
 def _changes(values: Array, day: int) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bacs.nets.network import Array
+from bacs.nets.series import trailing_mean
 from bacs.repair import implied
 from bacs.repair.autoencoder import Mask, Windows
 
@@ -99,11 +100,6 @@ def spikes(values: Array) -> Array:
     padded = np.pad(values, ((1, 1), (0, 0)), constant_values=np.nan)
     up, down = values - padded[:-2], values - padded[2:]
     return np.asarray(np.sign(up) * np.minimum(np.abs(up), np.abs(down)) * (up * down > 0))
-
-
-def trailing_mean(values: Array, slots: int) -> Array:
-    """NaN unless half of those slots have a value."""
-    return pd.DataFrame(values).rolling(slots, min_periods=slots // 2).mean().to_numpy()
 
 
 def _resting(values: Array, runs: Array, hour: float) -> Array:

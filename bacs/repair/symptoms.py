@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from bacs.nets.network import Array
+from bacs.nets.series import trailing_mean
 from bacs.repair.autoencoder import Mask, Windows
 from bacs.repair.implied import imprints
-from bacs.repair.norms import Norms, run_lengths, trailing_mean
+from bacs.repair.norms import Norms, run_lengths
 
 SMALLEST_OFFSET = 1.0  # K. Offsets are looked for in temperatures, from the size at which they matter.
 

@@ -10,6 +10,8 @@ import pytest
 from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
 from bacs.errors import BacsError, NotReadyError
+from bacs.models.forecaster import scoring
+from bacs.models.forecaster.engine import Record
 from bacs.models.forecaster.forecasts import JOURNAL, OWN_PAST, Question, forecast
 from bacs.models.training import Order, train
 from bacs.models.version import active_version
@@ -116,6 +118,18 @@ def test_a_live_forecast_assumes_no_input_and_says_so(store):
         forecast(store, version, Question(NOW + 30 * DAY))
 
 
+def test_an_interval_widens_once_the_version_has_been_missing(store):
+    """The supply sensor turns noisy. The room itself is as steady as ever."""
+
+    def width():
+        room = forecast(store, active_version(store, "m"), Question(NOW, recorded=True)).targets["room_t"]
+        return room.highs[-1] - room.lows[-1]
+
+    before, supply = width(), building()[NOW - 3 * DAY : NOW - HOUR][["supply_t"]]
+    load(store, supply + np.random.default_rng(0).normal(0, 2, supply.shape))
+    assert width() > 2 * before
+
+
 def test_what_ifs_and_pushed_weather_over_rest(store):
     headers = {"Authorization": f"Bearer {tokens.create(store, 'me', Role.JOB, NOW)}"}
     with (
@@ -141,6 +155,19 @@ def test_what_ifs_and_pushed_weather_over_rest(store):
     assert cooler["sources"]["supply_t"].startswith("what-if")
     assert (cold["sources"]["outdoor_t"], cold["notes"], cold["outside_range"][0]) == ("pushed", [], "outdoor_t")
     assert sum(cold["targets"]["gas"]["values"]) > 1.2 * sum(plain["targets"]["gas"]["values"])
+
+
+def test_among_many_origins_none_has_its_forecast_or_its_interval_from_later_targets(store):
+    document = active_version(store, "m").document
+
+    def first():
+        record = Record.load(store, *document.names, T0, NOW + 4 * DAY)
+        found = scoring.trial(record, document, "inputs", record.row(NOW) + np.array([0, 48]), [2, 23])
+        return np.array([found.forecast[0], found.scale[0]])
+
+    before = first()
+    load(store, building()[NOW:][["room_t", "gas"]] + 5)
+    assert first() == pytest.approx(before)
 
 
 def test_a_backtest_scores_by_horizon_against_yesterday_and_saves_nothing(store, monkeypatch):

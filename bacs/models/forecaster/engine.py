@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -13,8 +13,9 @@ from bacs.models.history import calendar_input
 from bacs.models.prediction import held_within
 from bacs.models.version import Document, Knowledge, Stage
 from bacs.nets import dynamics
-from bacs.nets.dynamics import Origins, Past
 from bacs.nets.network import Array
+from bacs.nets.past import WEEKS, Origins, Past
+from bacs.nets.series import following
 from bacs.nets.spread import Workers
 from bacs.site.schema import Site
 from bacs.site.times import DAY, HOUR, slot_of
@@ -23,9 +24,12 @@ from bacs.store.deriving import sources
 from bacs.store.opening import Store
 
 HORIZON = 2 * DAY
-LOOK_BACK = (7 * dynamics.WEEKS + 1) * DAY
+REVIEWED = 14 * DAY  # of a version's latest errors, which correct its intervals
+LOOK_BACK = (7 * WEEKS + 1) * DAY + REVIEWED
+_DOUBT = 0.5  # the share of a target's own past in its forecast, when every input has to be forecast too
 
 Future = dict[str, Array]  # each input's values, by origin and step
+Changes = Mapping[str, Callable[[Array], Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +69,22 @@ class Record:
     def day(self) -> int:
         return DAY // self.site.interval
 
+    @cached_property
+    def calendar(self) -> Array:
+        hour, weekday, weekend, holiday = (
+            calendar_input(self.site, name, pd.DatetimeIndex(self.values.index))
+            for name in ("hour_of_day", "day_of_week", "weekend", "holiday")
+        )
+        return np.column_stack([hour, weekday, np.maximum(weekend, holiday)]).astype(float)
+
     def row(self, time: datetime) -> int:
         return int(self.values.index.searchsorted(time))
 
     def past(self, name: str, drivers: Sequence[str], guess: Array | None = None) -> Past:
-        return Past(self.values[name].to_numpy(), self.values[list(drivers)].to_numpy(), guess, self.day)
+        return Past(self.values[name].to_numpy(), self.values[list(drivers)].to_numpy(), guess, self.calendar, self.day)
 
     def recorded(self, name: str, origins: Origins, steps: int) -> Array:
-        past = self.past(name, [])
-        return past.recorded(past.series, origins, steps)
+        return following(self.values[name].to_numpy(), origins, steps)
 
     def guesses(self, document: Document) -> Array:
         return held_within(document, document.equation(self.values[[v.name for v in document.inputs]].to_numpy()))
@@ -120,36 +131,66 @@ def run(
     origins: Origins,
     steps: Sequence[int],
     given: Future,
-    changes: Mapping[str, Callable[[Array], Array]] | None = None,
+    changes: Changes | None = None,
 ) -> tuple[Array, Future]:
-    """The targets by origin, step and target, and the inputs' future. What is not `given`, or is NaN, is forecast."""
+    """The targets by origin, step and target, and the inputs' future. What is not `given`, or is NaN, is forecast.
+
+    A forecast of the inputs is less sure than the regressions take it to be, so the targets then lean towards what
+    their own past says. That is settled before any of the `changes`, which keep their whole effect.
+    """
+    length, guess = max(steps) + 1, record.guesses(document)
+    future = _inputs(record, document, origins, length, given, {})
+    targets, pulls = _targets(record, document, origins, steps, future, guess)
+    if changes:
+        future = _inputs(record, document, origins, length, given, changes)
+        targets, _ = _targets(record, document, origins, steps, future, guess)
+    unknown = np.full((len(origins), length), np.nan)
+    blind = [np.isnan(given.get(v.name, unknown))[:, steps] for v in document.inputs if not v.calendar]
+    doubt = _DOUBT * np.mean(blind, axis=0)[..., None] if blind else 0
+    return held_within(document, targets + doubt * pulls), future
+
+
+def _inputs(
+    record: Record, document: Document, origins: Origins, length: int, given: Future, changes: Changes
+) -> Future:
     assert document.forecast
-    stages, length, changes = document.forecast.stages, max(steps) + 1, changes or {}
-    future = {v.name: record.recorded(v.name, origins, length) for v in document.inputs if v.calendar}
-
-    def forecast(name: str, at: Sequence[int], guess: Array | None = None, guesses: Array | None = None) -> Array:
-        drivers = np.array([future[driver] for driver in stages[name].drivers]).reshape(-1, len(origins), length)
-        return stages[name].dynamics(
-            record.past(name, stages[name].drivers, guess), origins, np.moveaxis(drivers, 0, 2), guesses, at
-        )
-
     inputs = {variable.name: variable for variable in document.inputs}
-    for name in (name for name in stages if name in inputs):
+    future = {v.name: record.recorded(v.name, origins, length) for v in document.inputs if v.calendar}
+    for name, stage in document.forecast.stages.items():
+        if name not in inputs:
+            continue
         values = given.get(name, np.full((len(origins), length), np.nan))
         if np.isnan(values).any():
+            past = record.past(name, stage.drivers)
+            own, _ = stage.dynamics(past, origins, _drivers(stage, future), None, range(length))
             # A line fitted to an input's past may overshoot what the input can do.
-            seen = [inputs[name].low, inputs[name].high]
-            last = record.past(name, []).held[origins - 1, None]
-            own = forecast(name, range(length)).clip(np.fmin(seen[0], last), np.fmax(seen[1], last))
+            last = past.held[origins - 1, None]
+            own = own.clip(np.fmin(inputs[name].low, last), np.fmax(inputs[name].high, last))
             values = np.where(np.isnan(values), own, values)
         future[name] = changes[name](values) if name in changes else values
-    guess, guesses = record.guesses(document), np.full((len(origins), length, len(document.targets)), np.nan)
+    return future
+
+
+def _targets(
+    record: Record, document: Document, origins: Origins, steps: Sequence[int], future: Future, guess: Array
+) -> tuple[Array, Array]:
+    """As the inputs' future implies them, and how much higher their own past would put them."""
+    assert document.forecast
+    guesses = np.full((len(origins), max(steps) + 1, len(document.targets)), np.nan)
     for step in steps:
-        guesses[:, step] = held_within(
-            document, document.equation(np.column_stack([future[name][:, step] for name in inputs]))
-        )
-    targets = guesses[:, steps]
+        inputs = np.column_stack([future[variable.name][:, step] for variable in document.inputs])
+        guesses[:, step] = held_within(document, document.equation(inputs))
+    targets, pulls = guesses[:, steps], np.zeros_like(guesses[:, steps])
     for n, target in enumerate(document.targets):
-        if target.name in stages:
-            targets[..., n] = forecast(target.name, steps, guess[:, n], guesses[..., n])
-    return np.where(np.isnan(guesses[:, steps]), np.nan, held_within(document, targets)), future
+        if stage := document.forecast.stages.get(target.name):
+            past = record.past(target.name, stage.drivers, guess[:, n])
+            targets[..., n], pulls[..., n] = stage.dynamics(
+                past, origins, _drivers(stage, future), guesses[..., n], steps
+            )
+    return np.where(np.isnan(guesses[:, steps]), np.nan, targets), pulls
+
+
+def _drivers(stage: Stage, future: Future) -> Array:
+    """By origin, step and driver, of which there may be none."""
+    shape = next(iter(future.values())).shape
+    return np.moveaxis(np.reshape([future[name] for name in stage.drivers], (len(stage.drivers), *shape)), 0, 2)

@@ -1,0 +1,115 @@
+"""What a series' past, and what drives it, say about each step ahead.
+
+An origin is the first slot that is not known. Nothing here looks at a series at or after its origin.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bacs.nets.network import Array
+from bacs.nets.series import at, known_mean, rates, trailing_mean
+
+Origins = NDArray[np.intp]
+
+WEEKS = 4  # of the past that a forecast looks at
+_MEMORIES = (1, 4, 16)  # hours: the time constants by which drivers are smoothed
+_LAGS = (0.25, 0.5, 1, 2, 3, 6, 12, 24)  # hours
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """For one step ahead, a row an origin. Each list holds columns, or blocks of them."""
+
+    families: dict[str, list[Array]]  # for a regression of the change
+    levels: list[Array]  # plain answers for the value itself: the last one, yesterday's, the estimator's
+    setting: list[Array]  # the step, the calendar, the drivers and the estimator's errors
+
+    @cached_property
+    def matrix(self) -> Array:
+        return np.column_stack([column for columns in self.families.values() for column in columns])
+
+    def take(self, rows: Origins) -> "Features":
+        def of(columns: list[Array]) -> list[Array]:
+            return [column[rows] for column in columns]
+
+        return Features({name: of(own) for name, own in self.families.items()}, of(self.levels), of(self.setting))
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """A series and what drives it, on a full grid of slots that starts at midnight, with NaN in the gaps."""
+
+    series: Array
+    drivers: Array  # a column a driver
+    guess: Array | None  # what the estimator makes of each slot's inputs
+    calendar: Array  # the local hour, the weekday, and whether it is a day off
+    day: int  # slots
+
+    @cached_property
+    def held(self) -> Array:
+        """The series with its last value held for up to six hours."""
+        return pd.Series(self.series).ffill(limit=self.day // 4).to_numpy()
+
+    def unrest(self, origins: Origins) -> Array:
+        """By how much the series has differed from day to day, in the two weeks before each origin."""
+        differences = pd.Series(self.series).diff(self.day).abs()
+        return at(differences.rolling(14 * self.day, self.day // 4).mean().to_numpy(), origins - 1)
+
+    def features(
+        self, origins: Origins, drivers: Array, guesses: Array | None, steps: Sequence[int]
+    ) -> Iterator[Features]:
+        """For each of the steps. `drivers` and `guesses` are the future, by origin and step."""
+        day, week, now, count = self.day, 7 * self.day, origins - 1, len(origins)
+
+        def earlier(rows: Origins, period: int, times: int) -> Origins:
+            """The same time of the day or week, on the last ones before the origin."""
+            periods = ((rows - origins) // period + 1).clip(1) + np.arange(times)[:, None]
+            return np.asarray(rows - periods * period)
+
+        last, means = at(self.held, now), trailing_mean(self.series, day)
+        lags = np.array(sorted({max(round(hours * day / 24), 1) for hours in _LAGS}))
+        smoothed = at(self._smoothed(self.series)[..., 0], now)
+        usually_now = [known_mean(at(self.held, earlier(now, *span))) - last for span in ((day, 7), (week, WEEKS))]
+        recent = [last, at(self.held, now[:, None] - lags) - last[:, None], smoothed - last[:, None], usually_now[0]]
+        recent += self._clock(origins)
+        rise = at(means, now) - known_mean(at(means, earlier(now, week, WEEKS)))
+        state, rate = at(self._smoothed(self.drivers), now), rates(_MEMORIES, day)[:, None]
+        driven = [state.reshape(count, state[0].size), at(self.drivers, now)]
+        misses = self.series - (np.nan if self.guess is None else self.guess)
+        missed = [at(misses, now), at(self._smoothed(misses)[..., 0], now)]
+        for step in range(max(steps) + 1):
+            state = np.where(np.isnan(state), drivers[:, None, step], state)
+            state = state + rate * np.nan_to_num(drivers[:, None, step] - state)
+            if step not in steps:
+                continue
+            rows = origins + step
+            days, weeks, calendar = earlier(rows, day, 7), earlier(rows, week, WEEKS), at(self.calendar, rows)
+            # Monday is more like Friday than like Sunday.
+            alike = np.where(at(self.calendar[:, 2], days) == calendar[:, 2], days, -1)
+            daily = [known_mean(at(self.held, own)) for own in (days[:1], days)]
+            weekly = [known_mean(at(self.held, own)) for own in (weeks[:1], weeks, alike[:3], alike)]
+            # As a season comes on, the week's peaks grow with its mean.
+            growth = rise * (weekly[1] - known_mean(at(means, weeks)))
+            guess = [] if guesses is None else [guesses[:, step]]
+            errors = [*missed, *(known_mean(at(misses, own)) for own in (days, weeks, alike))] if guess else []
+            families: dict[str, list[Array]] = {
+                "own": [*recent, *(level - last for level in daily), *self._clock(rows)],
+                "weeks": [*(level - last for level in weekly), usually_now[1], rise, growth],
+                "drivers": [*driven, state.reshape(count, state[0].size), drivers[:, step]],
+                "guess": [*(level - last for level in guess), *errors],
+            }
+            setting = [np.full(count, step), calendar, drivers[:, step], smoothed, *errors]
+            yield Features(families, [last, *daily, *weekly, *guess], setting)
+
+    def _smoothed(self, values: Array) -> Array:
+        """By slot, memory and column."""
+        frame = pd.DataFrame(values, dtype=float)
+        return np.stack([frame.ewm(alpha=rate, ignore_na=True).mean() for rate in rates(_MEMORIES, self.day)], axis=1)
+
+    def _clock(self, rows: Origins) -> list[Array]:
+        return [wave(2 * np.pi * n * rows / self.day) for n in (1, 2, 3) for wave in (np.sin, np.cos)]
