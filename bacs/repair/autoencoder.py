@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bacs.nets import series
+from bacs.nets.linear import standard_scale
 from bacs.nets.network import Array
 
 Mask = NDArray[np.bool_]
@@ -23,6 +25,12 @@ STEPS = 1200
 _BATCH = 128
 _NOISE = 0.03  # in standard deviations of each point
 _LONGEST_HELD = 6.0  # standard deviations: a wild value moves the others' reconstruction no further
+
+
+def scale_of(history: pd.DataFrame) -> tuple[Array, Array]:
+    """Each point's mean and deviation, over the values that it has."""
+    mean, deviation = np.array([standard_scale(history[name].dropna().to_numpy()) for name in history]).T
+    return mean, deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +57,7 @@ class Windows:
 
     def at(self, rows: Rows, column: int | slice = slice(None)) -> Array:
         """NaN beyond either end."""
-        values = self.values[rows.clip(0, len(self.values) - 1), column]
-        values[(rows < 0) | (rows >= len(self.values))] = np.nan
-        return values
+        return series.at(self.values[:, column], rows)
 
     def cut(self, rows: Rows, hidden: Mask) -> Array:
         """A window for each row, by lag and point. A hidden point is hidden in all of it but yesterday."""
