@@ -13,9 +13,9 @@ test: .venv/dev.installed
 
 test-full: test test-system
 
-# Needs Debian's postgresql, mbpoll and chromium, git, and a package index.
+# Needs the Debian packages that .ci/run names, and a package index.
 test-system: .venv/dev.installed
-	$(BIN)/pytest -m full
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m full -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

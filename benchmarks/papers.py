@@ -12,7 +12,8 @@ from bacs.models.envelope.validation import FOLDS, Accuracy
 from bacs.models.training import Order, train
 from bacs.nets import layered
 from bacs.nets.descent import Cases
-from bacs.nets.spread import Workers, no_progress
+from bacs.nets.spread import Workers
+from bacs.progress import no_progress
 from bacs.site.times import HORIZON
 from bacs_simulators import campus
 from benchmarks import buildings

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from bacs.site.file import load_site
 from bacs.store.opening import open_store
+from tests.support.postgres import running_postgres
 from tests.support.sites import HEAD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -50,3 +51,9 @@ def make_site(tmp_path, database):
 def make_store(make_site):
     with ExitStack() as stack:
         yield lambda *args, **kwargs: stack.enter_context(open_store(make_site(*args, **kwargs)))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server

@@ -5,12 +5,13 @@ import re
 import pytest
 import typer
 
-from bacs.api.app import create_app
+from bacs.api.app import create_api
 from bacs.cli.main import app
 from bacs.physics.bands import STANDARDS
 from bacs.site.calendar import CALENDAR
 from bacs.site.fields import keys_of
 from bacs.site.file import INNER_TABLES, TABLES
+from bacs.site.times import wall_clock
 from tests.support.commands import ROOT
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -37,7 +38,7 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_route_is_documented():
-    paths = create_app(None, None).openapi()["paths"]
+    paths = create_api(None, wall_clock).openapi()["paths"]
     routes = [f"{method.upper()} {path[7:]}" for path in paths for method in paths[path] if path.startswith("/api/")]
     assert [route for route in routes if f"`{route}`" not in PAGES[ROOT / "docs/api.md"]] == []
 

@@ -1,8 +1,11 @@
 """Who is calling, and what they may do."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from hmac import compare_digest
 from typing import Annotated, Any
+from zlib import crc32
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -33,14 +36,34 @@ class Call:
         return slot_of(parse_time(at, site.timezone) if at else self.now, site.interval)
 
 
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between the ports of a host, where several sites may run."""
+    return f"bacs_{crc32(request.headers.get('host', '').encode()):08x}"
+
+
+def csrf_token(secret: str) -> str:
+    return hashlib.sha256(f"csrf {secret}".encode()).hexdigest()
+
+
+def admitted(request: Request, bearer: str | None = None) -> Call:
+    """By a bearer token, or by the cookie of a browser that has signed in."""
+    store: Store = request.app.state.current.store
+    secret = bearer or request.cookies.get(cookie_name(request))
+    if not secret or not (token := tokens.find(store, secret)):
+        cause = "The token is unknown or revoked." if secret else "Send the header `Authorization: Bearer TOKEN`."
+        cure = "Make a token with `bacs token create NAME --role ROLE`."
+        raise HTTPException(401, f"{cause} {cure}", {"WWW-Authenticate": "Bearer"})
+    is_proven = bearer or request.method in ("GET", "HEAD")
+    if not is_proven and not compare_digest(
+        request.headers.get("x-csrf-token", "").encode(), csrf_token(secret).encode()
+    ):
+        raise HTTPException(403, "The request did not come from the dashboard. Reload the page, and try again.")
+    return Call(store, request.app.state.clock(), token.name, token.role)
+
+
 def _requires(role: Role) -> Any:
     def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Call:
-        store: Store = request.app.state.current.store
-        if not (token := given and tokens.find(store, given.credentials)):
-            cause = "The token is unknown or revoked." if given else "Send the header `Authorization: Bearer TOKEN`."
-            cure = "Make a token with `bacs token create NAME --role ROLE`."
-            raise HTTPException(401, f"{cause} {cure}", {"WWW-Authenticate": "Bearer"})
-        call = Call(store, request.app.state.clock(), token.name, token.role)
+        call = admitted(request, given.credentials if given else None)
         call.require(role)
         return call
 

@@ -52,7 +52,7 @@ class Predicted(BaseModel):
     predictions: list[Prediction]
 
 
-def _describe(call: Call, name: str) -> ModelReply:
+def describe(call: Call, name: str) -> ModelReply:
     model = call.store.site.model(name)
     active = live = None
     with suppress(NotReadyError):
@@ -64,12 +64,12 @@ def _describe(call: Call, name: str) -> ModelReply:
 @router.get("/models")
 def list_models(call: AsViewer, pages: Numbered) -> Page[ModelReply]:
     """Every model, with its active version's scores and live error."""
-    return pages.of(call.store.site.models, lambda name: _describe(call, name))
+    return pages.of(call.store.site.models, lambda name: describe(call, name))
 
 
 @router.get("/models/{name}")
 def get_model(call: AsViewer, name: str) -> ModelReply:
-    return _describe(call, name)
+    return describe(call, name)
 
 
 @router.post("/models/{name}/predict")

@@ -11,9 +11,11 @@ from bacs.api.bodies import MAX_ROWS, Body, Number
 from bacs.api.paging import Numbered, Page, Timed
 from bacs.intake.pushing import Push, push, push_outlook
 from bacs.site.points import Kind
+from bacs.site.schema import Site
 from bacs.site.times import parse_time
 from bacs.store import tallies
 from bacs.store.entries import Entry, entries, newest
+from bacs.store.opening import Store
 from bacs.store.records import Quality
 
 router = APIRouter(tags=["points"])
@@ -48,21 +50,34 @@ class Accepted(BaseModel):
     ignored: int = Field(description="Values whose slot already holds a polled or imported one")
 
 
-@router.get("/points")
-def list_points(call: AsViewer, pages: Numbered) -> Page[PointReply]:
-    """Every point, with its latest value."""
-    polled = tallies.load(call.store)
-
-    def describe(name: str) -> PointReply:
-        point = call.store.site.points[name]
-        latest = None
+def describe(store: Store, names: list[str]) -> list[PointReply]:
+    polled, replies = tallies.load(store, names), []
+    for name in names:
+        point, latest = store.site.points[name], None
         if tally := polled.get(name):
             latest = Latest(time=tally.time, value=tally.sample, quality=tally.quality)
-        elif reading := newest(call.store, name):
+        elif reading := newest(store, name):
             latest = Latest(time=reading.time, value=reading.value, quality=reading.quality)
-        return PointReply(name=name, unit=point.unit, kind=point.kind, device=point.device, latest=latest)
+        replies.append(PointReply(name=name, unit=point.unit, kind=point.kind, device=point.device, latest=latest))
+    return replies
 
-    return pages.of(call.store.site.points, describe)
+
+def matching(site: Site, search: str) -> list[str]:
+    """The points whose name, device or unit holds every word."""
+    words = search.casefold().split()
+    texts = (
+        (name, f"{name} {point.device or ''} {point.unit or ''}".casefold()) for name, point in site.points.items()
+    )
+    return [name for name, text in texts if all(word in text for word in words)]
+
+
+@router.get("/points")
+def list_points(
+    call: AsViewer, pages: Numbered, search: Annotated[str, Query(max_length=200, description="Words to look for")] = ""
+) -> Page[PointReply]:
+    """Every point, with its latest value."""
+    page = pages.of(matching(call.store.site, search), str)
+    return Page(items=describe(call.store, page.items), next=page.next)
 
 
 @router.get("/readings")

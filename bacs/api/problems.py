@@ -44,10 +44,14 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
+def status_of(error: BacsError) -> int:
+    return next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 422)
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(BacsError)
     async def mendable(request: Request, error: BacsError) -> JSONResponse:
-        return problem(_STATUS.get(type(error), 422), str(error))
+        return problem(status_of(error), str(error))
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:

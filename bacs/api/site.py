@@ -33,6 +33,7 @@ class DeviceReply(BaseModel):
     unit_id: int
     points: int
     up: bool | None = Field(description="Null until it has been polled")
+    polled: datetime | None = Field(description="When its last poll was stored, answered or not")
     last_good: datetime | None
     last_error: datetime | None
     cause: str | None = Field(description="Of the last error")

@@ -38,8 +38,10 @@ def get_version(call: AsViewer, name: str, number: Id, format: Literal["json", "
 
 
 @router.get("/versions/{number}/report", response_class=HTMLResponse)
-def get_report(call: AsViewer, name: str, number: Id) -> str:
+def get_report(call: AsViewer, name: str, number: Id, response: Response) -> str:
     """One HTML file that works offline."""
+    # Its scripts are inline, so it is given an origin of its own, from which it can use no cookie.
+    response.headers["Content-Security-Policy"] = "sandbox allow-scripts allow-downloads; connect-src 'none'"
     return report(call.store, load_version(call.store, name, number))
 
 

@@ -1,6 +1,7 @@
 """A simulated site, from nothing to a running service."""
 
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,18 +13,20 @@ from bacs.cli.serve import DEFAULT_PORT, LOOPBACK, run_live
 from bacs.cli.terminal import progress_bar, say, store_at, until_stopped
 from bacs.errors import BacsError
 from bacs.site.roles import Role
-from bacs.site.times import DAY, chunks, slot_of, wall_clock
+from bacs.site.times import DAY, HOUR, chunks, slot_of, wall_clock
 
 if TYPE_CHECKING:
     import socket
     from datetime import datetime
+
+    import pandas as pd
 
     from bacs.store.opening import Store
     from bacs_simulators.campus import Campus
 
 app = typer.Typer()
 
-_HISTORY = 42 * DAY
+_HISTORY, _UNSEEN = 42 * DAY, 2 * DAY
 
 
 @app.command()
@@ -31,10 +34,9 @@ def demo(
     port: Annotated[int | None, typer.Option(min=0, max=65_535, help="The default is 8000, or any free port.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the weather and the sensor noise.")] = 1,
 ) -> None:
-    """Run a simulated room and gallery in a temporary folder: six weeks of history, models, and live polling."""
+    """Run a simulated room and gallery in a temporary folder, with history, models, a plan and a dashboard."""
     with until_stopped(), _listen(port) as listener, tempfile.TemporaryDirectory(prefix="bacs-demo-") as folder:
         from bacs.api.server import address_of
-        from bacs.models.training import Order
         from bacs.service.running import open_service
         from bacs.store import tokens
         from bacs_simulators import campus
@@ -43,16 +45,48 @@ def demo(
         path = Path(folder, "bacs.toml")
         path.write_text(campus.site_text(free_port()), "utf-8")
         with store_at(path) as store:
-            site = store.site
-            now = slot_of(wall_clock(), site.interval)
-            room = campus.Campus(seed, now - _HISTORY)
-            _load_history(store, room, now)
-            train_autoencoder(store)
-            later = train_with_progress(store, Order("room")).training.later["operative_t"]
-            say(f"On simulated days that it had not seen, its error was {later.model.rmse:.2f} K (RMSE).")
+            site, now = store.site, slot_of(wall_clock(), store.site.interval)
+            buildings = campus.Campus(seed, now - _HISTORY, has_setback=True)
+            _load_history(store, buildings, now)
+            _learn(store, now)
             token = tokens.create(store, "demo", Role.ADMIN, wall_clock())
-            with modbus_servers(site, lambda: room.registers(site, wall_clock())), open_service(store) as service:
-                run_live(service, listener, lambda: _announce(address_of(listener), token, path))
+
+            def started() -> None:
+                _announce(address_of(listener), token, path)
+                _forecast_the_last_days(store, now)
+
+            with (
+                modbus_servers(site, lambda: buildings.registers(site, wall_clock()), buildings.write),
+                open_service(store) as service,
+            ):
+                run_live(service, listener, started)
+
+
+def _learn(store: "Store", now: "datetime") -> None:
+    """The models stop two days short, so that those days show them at work on data that is new to them."""
+    from bacs.control.thermal.identification import identify
+    from bacs.models.training import Order
+    from bacs.repair import filling
+    from bacs.service.cycle import record_estimates
+    from bacs.store import jobs
+
+    filling.fill_history(store, train_autoencoder(store), now)
+    later = train_with_progress(store, Order("room", until=now - _UNSEEN)).training.later["operative_t"]
+    say(f"On simulated days that it had not seen, its error was {later.model.rmse:.2f} K (RMSE).")
+    record_estimates(store, "room", now - _UNSEEN, now)
+    say(f"The gallery: {identify(store, 'gallery', now).summary}")
+    jobs.enqueue(store, "train", "gallery", "demo", now - _UNSEEN)
+
+
+def _forecast_the_last_days(store: "Store", now: "datetime") -> None:
+    from bacs.service.cycle import record_estimates, record_forecast
+    from bacs.store import jobs
+
+    while not jobs.last(store, "train", "gallery", ended=True):
+        time.sleep(0.5)
+    for hours in range(0, _UNSEEN // HOUR + 1, 6):
+        record_forecast(store, "gallery", now - hours * HOUR)
+    record_estimates(store, "gallery", now - _UNSEEN, now)
 
 
 def _listen(port: int | None) -> "socket.socket":
@@ -75,20 +109,35 @@ def _load_history(store: "Store", room: "Campus", end: "datetime") -> None:
     with progress_bar("Simulating six weeks") as progress:
         for _, last in chunks(end - _HISTORY, end, 7 * DAY):
             week = room.history(last)
-            for name, point in site.stored_points.items():
-                readings.save(store, reduce_to_slots(name, point, week[name], site.interval, Origin.IMPORTED))
+            if last == end:
+                _spoil(room, week, end)
+            for name in week:
+                readings.save(
+                    store,
+                    reduce_to_slots(str(name), site.points[str(name)], week[name], site.interval, Origin.IMPORTED),
+                )
             progress(1 - (end - last) / _HISTORY)
+
+
+def _spoil(campus: "Campus", week: "pd.DataFrame", end: "datetime") -> None:
+    """Yesterday the plant's device was out for six hours, and five hours ago a sensor froze."""
+    from bacs_simulators.campus import SENSORS
+
+    out = (week.index >= end - 30 * HOUR) & (week.index < end - 24 * HOUR)
+    week.loc[out, [name for name, sensor in SENSORS.items() if sensor.device == "plant"]] = float("nan")
+    frozen = week.index >= end - 5 * HOUR
+    week.loc[frozen, "above_t"] = campus.stuck["above_t"] = round(week["above_t"][frozen].iloc[0], 2)
 
 
 def _announce(address: str, token: str, path: Path) -> None:
     print(
         f"\nThe simulated room and gallery are live.\n\n"
-        f"  Address    {address}\n"
+        f"  Dashboard  {address}/signin#token={token}\n"
         f"  API pages  {address}/docs\n"
         f"  Token      {token}\n"
         f"  Site file  {path}\n\n"
         f'  curl -H "Authorization: Bearer {token}" {address}/api/v1/zones/room/setpoint\n\n'
-        "The gallery's forecaster is training in the background. /api/v1/jobs shows how far it is.\n"
+        "The gallery's forecaster is training in the background.\n"
         "Ctrl-C stops it and deletes its folder.",
         flush=True,
     )

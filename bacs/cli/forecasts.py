@@ -35,7 +35,7 @@ def forecast(
     """Print a forecast as CSV. From a past time it takes the inputs as recorded, but sees no target value."""
     import pandas as pd
 
-    from bacs.intake.exporting import write_csv
+    from bacs.intake.exporting import csv_text
     from bacs.models.forecaster import forecasts
     from bacs.models.version import active_version
 
@@ -49,7 +49,7 @@ def forecast(
         for name, own in found.targets.items()
         for side, values in (("", own.values), ("_low", own.lows), ("_high", own.highs))
     }
-    write_csv(sys.stdout, list(columns), [pd.DataFrame(columns, found.times)])
+    sys.stdout.writelines(csv_text(list(columns), [pd.DataFrame(columns, found.times)]))
     for source in dict.fromkeys(found.sources.values()):
         say(f"{listing((name for name, own in found.sources.items() if own == source), 100)}: {source}.")
     for note in found.notes + [f"Outside the training range: {listing(found.outside_range)}."] * bool(

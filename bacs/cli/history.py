@@ -41,7 +41,7 @@ def export(
 
     with store_at(site) as store:
         names = list(store.site.select_points(points))
-        exporting.export(store, names, *parse_range(start, end, store.site.timezone), filled, sys.stdout)
+        sys.stdout.writelines(exporting.export(store, names, *parse_range(start, end, store.site.timezone), filled))
 
 
 @app.command()
@@ -73,4 +73,4 @@ def train_autoencoder(store: "Store") -> list["Group"]:
     from bacs.repair import filling
 
     with progress_bar("Training the autoencoder") as progress:
-        return filling.retrain(store, wall_clock(), Workers(cores(), progress))
+        return filling.retrain(store, wall_clock(), Workers(cores(), progress, store.site.settings.cluster))

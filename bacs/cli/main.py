@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from bacs.cli import (
+    backups,
     commissioning,
     demo,
     envelope,
@@ -29,7 +30,7 @@ from bacs.cli.terminal import SITE_VARIABLE, say
 from bacs.errors import BacsError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (demo, site, commissioning, serve, importing, history, models, forecasts, zones):
+for commands in (demo, site, commissioning, serve, importing, history, models, forecasts, zones, backups):
     app.add_typer(commands.app)
 app.add_typer(tokens.app, name="token")
 app.add_typer(versions.app, name="versions")

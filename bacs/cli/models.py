@@ -46,6 +46,7 @@ def train(
     ] = None,
     seed: SeedOption = 0,
     activate: Annotated[bool, typer.Option("--activate", help="Activate it even if it does no better.")] = False,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to train on.")] = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
 ) -> None:
@@ -55,7 +56,9 @@ def train(
     with store_at(site) as store:
         store.site.model(model)
         first, last = parse_range(since, until, store.site.timezone)
-        trained = train_with_progress(store, Order(model, first, last if until else None, protocol, seed, activate))
+        trained = train_with_progress(
+            store, Order(model, first, last if until else None, protocol, seed, activate), cluster
+        )
     training, forecasting = trained.training, trained.version.document.forecast
     day_ahead = forecasting.day_ahead if forecasting else {}
     if as_json:
@@ -77,12 +80,14 @@ def train(
         print(f"{name}, a day ahead with nothing known: RMSE {own.rmse:.3g}, yesterday's {own.yesterday_rmse:.3g}")
 
 
-def train_with_progress(store: "Store", order: "Order") -> "Trained":
+def train_with_progress(store: "Store", order: "Order", cluster: str | None = None) -> "Trained":
     from bacs.models import training
     from bacs.nets.spread import Workers
 
     with progress_bar(f"Training {order.model}") as progress:
-        trained = training.train(store, order, wall_clock(), Workers(cores(), progress))
+        trained = training.train(
+            store, order, wall_clock(), Workers(cores(), progress, cluster or store.site.settings.cluster)
+        )
     say(trained)
     return trained
 
@@ -140,7 +145,7 @@ def predict(
     """Print the active version's estimates for stored history, as CSV."""
     import pandas as pd
 
-    from bacs.intake.exporting import as_text, write_csv
+    from bacs.intake.exporting import as_text, csv_text
     from bacs.models import estimates
     from bacs.models.version import active_version
     from bacs.store import readings
@@ -163,7 +168,7 @@ def predict(
         first, last = parse_range(start, end, store.site.timezone)
         span = readings.span(store, store.site.points)
         headings = [target.name + side for target in version.document.targets for side in ("", "_low", "_high")]
-        write_csv(sys.stdout, headings + ["filled", "outside_range"] * explain, frames())
+        sys.stdout.writelines(csv_text(headings + ["filled", "outside_range"] * explain, frames()))
     if not counts["rows"]:
         raise NotReadyError("No slot in that range has every input. Check the range, or close gaps with `bacs fill`.")
     say(

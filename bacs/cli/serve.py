@@ -1,11 +1,12 @@
 """Running the service."""
 
+import logging
 import socket
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bacs.cli.terminal import SiteOption, say, store_at, until_stopped, wait
+from bacs.cli.terminal import SiteOption, store_at, until_stopped, wait
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from bacs.service.running import Service
 
 app = typer.Typer()
+logger = logging.getLogger(__name__)
 
 DEFAULT_PORT = 8000
 LOOPBACK = "127.0.0.1"
@@ -24,25 +26,37 @@ PortOption = Annotated[int, typer.Option(min=0, max=65_535, help="The API's port
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK,
     port: PortOption = DEFAULT_PORT,
+    role: Annotated[
+        list[str] | None, typer.Option(help="collector, api or trainer, on PostgreSQL. The default is all three.")
+    ] = None,
+    bus: Annotated[list[str] | None, typer.Option(help="The buses that a collector takes. The default is all.")] = None,
+    log_format: Annotated[Literal["text", "json"], typer.Option()] = "text",
     site: SiteOption = None,
 ) -> None:
-    """Poll, store, estimate, retrain and serve the API, until stopped."""
-    with until_stopped(), store_at(site) as store:
+    """Poll, store, plan, retrain, and serve the dashboard and the API, until stopped."""
+    with until_stopped(log_format == "json"), store_at(site) as store:
         from bacs.api.server import address_of, listen
+        from bacs.service.duties import Duties
         from bacs.service.running import open_service
         from bacs.store import tokens
 
-        with open_service(store) as service, listen(host, port) as listener:
-            greeting = f"Serving {store.site.settings.name} at {address_of(listener)}, with the API's pages at /docs."
-            if not tokens.every(store):
-                greeting += "\nThere is no token yet. Make one with `bacs token create NAME --role viewer`."
-            run_live(service, listener, lambda: say(greeting))
+        duties, name = Duties.of(role or [], bus or []), store.site.settings.name
+        with open_service(store, duties=duties) as service:
+            if "api" not in duties.roles:
+                with service.on_wall_clock():
+                    logger.info("Working for %s as %s.", name, " and ".join(sorted(duties.roles)))
+                    wait()
+            with listen(host, port) as listener:
+                greeting = f"Serving {name} at {address_of(listener)}, with the API's pages at /docs."
+                if not tokens.every(store):
+                    greeting += " There is no token yet: make one with `bacs token create NAME --role operator`."
+                run_live(service, listener, lambda: logger.info("%s", greeting))
 
 
 def run_live(service: "Service", listener: socket.socket, announce: "Callable[[], None]") -> None:
-    from bacs.api.app import create_app
     from bacs.api.server import serving
     from bacs.site.times import wall_clock
+    from bacs.web.app import create_app
 
     with service.on_wall_clock(), serving(create_app(service.current, wall_clock), listener):
         announce()

@@ -149,10 +149,10 @@ def compare(
 
 
 def _run_in_step(source: "Replay", site: "Site", start: datetime, end: datetime, port: int) -> None:
-    from bacs.api.app import create_app
     from bacs.api.server import address_of, listen, serving
     from bacs.service.running import VirtualClock, open_service
     from bacs.store.opening import open_store
+    from bacs.web.app import create_app
     from bacs_simulators.server import modbus_servers
 
     clock = VirtualClock(start := slot_of(start, site.interval))

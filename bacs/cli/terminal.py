@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bacs.errors import BacsError
+from bacs.service import logs
 
 if TYPE_CHECKING:
     from bacs.site.schema import Site
@@ -88,7 +89,7 @@ def cores() -> int:
 
 
 @contextmanager
-def until_stopped() -> Iterator[None]:
+def until_stopped(as_json: bool = False) -> Iterator[None]:
     """Run a service: log to standard error, and treat Ctrl-C and SIGTERM alike as the normal way to end."""
 
     def stop(*_: object) -> None:
@@ -97,14 +98,13 @@ def until_stopped() -> Iterator[None]:
             signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("bacs").setLevel(logging.INFO)
+    logs.start(as_json)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped.")
+        logging.getLogger(__name__).info("Stopped.")
 
 
 def wait() -> None:

@@ -12,7 +12,7 @@ from bacs.nets.network import Array
 from bacs.physics.bands import Band, Comfort, running_mean
 from bacs.physics.conservation import CONSERVATION, temperature_at
 from bacs.site.times import DAY
-from bacs.site.units import CELSIUS, conversion
+from bacs.site.units import CELSIUS, Conversion, conversion
 from bacs.site.zones import Zone
 from bacs.store import readings
 from bacs.store.opening import Store
@@ -61,10 +61,7 @@ def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) 
     low, high = np.where((dates == dates[0])[:, None], today, coming).T
     is_closed = ~site.hours.is_open(local) if zone.setback else np.zeros(len(slots), bool)
     if zone.setback:
-        least, most = celsius.both(zone.setback)
-        if zone.band.base in CONSERVATION:  # a collection is there at night too
-            outer = zone.band.model_copy(update=dict.fromkeys(("low", "high", "heating", "cooling")))
-            least, most = np.clip((least, most), *outer.comfort(celsius, seasonal[0]).heating)
+        least, most = np.clip(celsius.both(zone.setback), *_kept(zone, celsius, seasonal[0]))
         low, high = np.where(is_closed, np.minimum(low, least), low), np.where(is_closed, np.maximum(high, most), high)
     coolest, warmest, swing, humidity = low, high, np.inf, None
     if zone.humidity and (band := zone.band.humidity_band(seasonal[1])):
@@ -73,6 +70,29 @@ def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) 
         coolest = np.clip(np.minimum(allowed[0], allowed[1] - deadband), low, high - deadband)
         warmest = np.clip(allowed[1], coolest + deadband, high)
     return Limits(slots, is_closed, low, high, coolest, warmest, swing, humidity, comfort, running_mean(days[1:]))
+
+
+def conserved_share(store: Store, zone: Zone, start: datetime, end: datetime) -> float | None:
+    """The share of measured slots with temperature, RH and the day's swing of RH inside the collection's limits."""
+    seasonal = _seasonal(store, zone, end)
+    if not zone.humidity or not (band := zone.band.humidity_band(seasonal[1])):
+        return None
+    slots = pd.date_range(start, end, freq=store.site.interval, inclusive="left")
+    air, humidity = map(pd.Series, readings.on_slots(store, [zone.air_temperature, zone.humidity], slots, False).T)
+    celsius = conversion(str(store.site.points[zone.air_temperature].unit), CELSIUS)
+    day = humidity.rolling(DAY // store.site.interval, min_periods=1)
+    inside = humidity.between(*band) & (day.max() - day.min() <= (zone.band.daily_swing or 100))
+    inside &= celsius(air.astype(float)).between(*_kept(zone, celsius, seasonal[0]))
+    known = air.notna() & humidity.notna()
+    return float(inside[known].mean()) if known.any() else None
+
+
+def _kept(zone: Zone, celsius: Conversion, seasonal: float | None) -> Band:
+    """The temperatures that hold for a collection at all hours, whatever visitors want."""
+    if zone.band.base in CONSERVATION:
+        outer = zone.band.model_copy(update=dict.fromkeys(("low", "high", "heating", "cooling")))
+        return outer.comfort(celsius, seasonal).heating
+    return Band(*celsius.both(zone.setback)) if zone.setback else zone.band.comfort(celsius).band(None)
 
 
 def _seasonal(store: Store, zone: Zone, now: datetime) -> list[float | None]:
@@ -96,7 +116,9 @@ def _humidity(
     recent = pd.date_range(end=slots[0], periods=3 * day + 1, freq=store.site.interval)
     air, humidities = readings.on_slots(store, [zone.air_temperature, str(zone.humidity)], recent).T
     past = humidities[-day - 1 :]
-    present = next((float(value) for value in past[:-3:-1] if not np.isnan(value)), None)
+    air = to_celsius(store.site, zone.air_temperature, air)
+    at = next((at for at in (-1, -2) if not np.isnan(past[at] + air[at])), None)
+    present = None if at is None else float(past[at])
     # What remains of the last 24 hours at each later slot.
     padded = np.append(past, np.full(len(slots), np.nan))
     most, least = (extreme.accumulate(padded[::-1])[::-1][: len(slots)] for extreme in (np.fmax, np.fmin))
@@ -104,16 +126,20 @@ def _humidity(
     driest, dampest = np.fmax(band.low + spare, most - swing), np.fmin(band.high - spare, least + swing)
     setpoint = float(np.clip(np.clip(sum(band) / 2, driest[0], dampest[0]), band.low + spare, band.high - spare))
     humidity = Humidity(present, band, setpoint)
-    if present is None or room.air is None or room.operative is None:
+    if at is None or present is None:
         return humidity, np.full((2, len(slots)), [[-np.inf], [np.inf]]), np.inf
     # Where RH is already outside, a move may not take it further.
     wanted = np.array([np.maximum(dampest, present), np.minimum(driest, present)])
-    moves = temperature_at(room.air, present, wanted) - room.air
-    ends = temperature_at(room.air, present, present + np.array([-swing, swing]) / 2)
+    moves = temperature_at(air[at], present, wanted) - air[at]
+    ends = temperature_at(air[at], present, present + np.array([-swing, swing]) / 2)
     per_kelvin = swing / float(ends[0] - ends[1])
-    share = _felt(to_celsius(store.site, zone.air_temperature, air), humidities, per_kelvin, day // 12)
+    share = _felt(air, humidities, per_kelvin, day // 12)
     moves[:, 2:] /= share
-    return humidity, room.operative + moves, swing / per_kelvin / share if zone.band.daily_swing else np.inf
+    return (
+        humidity,
+        air[at] + (room.offset or 0) + moves,
+        swing / per_kelvin / share if zone.band.daily_swing else np.inf,
+    )
 
 
 def _felt(air: Array, humidity: Array, per_kelvin: float, lag: int) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from bacs.control.ramps import clamp
 from bacs.modbus.link import Link, NoAnswerError, RefusedError
-from bacs.modbus.writes import Command, guarded_write, read_back, writable_value
+from bacs.modbus.writes import Command, Purpose, guarded_write, read_back, writable_value
 from bacs.site.plant import SIDES, Control
 from bacs.site.points import Write
 from bacs.site.times import DAY
@@ -31,6 +31,7 @@ class Outputs:
     control: Control
     link: Link
     clock: Callable[[], datetime]
+    is_owner: Callable[[], bool]
 
     @cached_property
     def unit(self) -> str:
@@ -85,13 +86,9 @@ class Outputs:
         rises = cooling in values and values[cooling] >= held.get(cooling, -math.inf)
         return sorted(values, key=lambda name: (name == cooling) != rises)
 
-    def write(self, name: str, value: float, why: str, who: str = WHO) -> Event:
-        return guarded_write(self.store, self.link, Command(name, value, self._expiry(), who, why), self.clock)
-
-    def restore(self, name: str, value: float, why: str) -> Event:
-        return guarded_write(
-            self.store, self.link, Command(name, value, self._expiry(), WHO, why, "fallback"), self.clock
-        )
+    def write(self, name: str, value: float, why: str, who: str = WHO, action: Purpose = "write") -> Event:
+        command = Command(name, value, self.clock() + _SHELF_LIFE, who, why, action, self.is_owner)
+        return guarded_write(self.store, self.link, command, self.clock)
 
     def beat(self, last: float | None) -> Event | None:
         """Count on through the heartbeat's limits. A coil toggles."""
@@ -99,11 +96,7 @@ class Outputs:
             return None
         rules, last = self._rules(name), self.read(name) if last is None else last
         value = last + 1 if last is not None and rules.min <= last + 1 <= rules.max else rules.min
-        command = Command(name, value, self._expiry(), WHO, f"{self.zone} is under control", "heartbeat")
-        return guarded_write(self.store, self.link, command, self.clock)
-
-    def _expiry(self) -> datetime:
-        return self.clock() + _SHELF_LIFE
+        return self.write(name, value, f"{self.zone} is under control.", action="heartbeat")
 
     def _rules(self, name: str) -> Write:
         rules = self.store.site.points[name].write

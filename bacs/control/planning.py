@@ -69,6 +69,9 @@ class Course:
         ahead = np.minimum(steps + round(_LAG / self.hours), steps[-1])
         inside = np.clip(self.operative[ahead], p.low, p.high)
         heating, cooling = np.where(self.running[:, 0], inside, p.low), np.where(self.running[:, 1], inside, p.high)
+        # The idle side gives way, so that the deadband does not hold the working one back.
+        heating = np.where(self.running[:, 1], np.minimum(heating, cooling - self.policy.deadband), heating)
+        cooling = np.where(self.running[:, 0], np.maximum(cooling, heating + self.policy.deadband), cooling)
         return self.policy.early(heating, cooling, self.hours)
 
     def air_for(self, operative: float) -> float:

@@ -13,6 +13,7 @@ from bacs.nets.network import Array
 
 # What 1 K for one step costs, as multiples of running the plant flat out for that step at the dearest price.
 _OUTSIDE, _TOO_FAST = 100.0, 10.0
+_RECOVERED = 0.85  # of the heat that is stored at the horizon. The rest is lost in setbacks
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +90,35 @@ def solve(problem: Problem) -> Array:
     if np.isfinite(p.swing):
         rows.append(_Rows([*added, (coolest, -1), (under, 1), (over, -1)], -drift, p.swing - drift))
 
-    dearest = max(np.max(np.abs(p.weights) * p.capacity), 1e-12)
+    dearest = max(float(np.max(np.abs(p.weights) * p.capacity)), 1e-12)
     # At a negative price, heating and cooling at once would pay. So only the side that is called for gets it.
     weights = p.weights[starts].T / dearest
     weights = np.where((weights < 0) & np.array([~heats, heats]), 3 / np.maximum(p.capacity, 1e-9)[:, None], weights)
     costs, lower, upper = np.zeros(numbers.size + 1), np.zeros(numbers.size + 1), np.full(numbers.size + 1, np.inf)
     costs[numbers[:2]], costs[numbers[2:4]], costs[numbers[4:6]] = (weights + 1e-6) * sizes, _OUTSIDE * sizes, _TOO_FAST
+    costs[states[:, -1]] = -_worth(p) / dearest
     lower[states[0, 0] :], upper[numbers[:2]] = -np.inf, p.capacity[:, None]
     limits, bounds = _constraint(rows, len(costs)), Bounds(lower, upper)
     found = milp(costs, constraints=limits, bounds=bounds, options={"presolve": False})
     if found.x is None:
         raise ArithmeticError(found.message)
     return np.repeat(np.clip(np.column_stack([found.x[heating], found.x[cooling]]), 0, p.capacity), sizes, axis=0)
+
+
+def _worth(p: Problem) -> Array:
+    """Of each state at the horizon: the cheapest heating, or cooling, that it would spare while the air is held.
+
+    Without this, a mass that gives its heat back over days would never be charged.
+    """
+    day = slice(-len(p.low) * 2 // 3, None)
+    outside = [np.mean(p.drift[1:][day] < p.low[day]), np.mean(p.drift[1:][day] > p.high[day])]
+    side, worth = int(np.argmax(outside)), np.zeros(len(p.a))
+    if len(p.a) > 1 and p.capacity[side]:
+        returned = p.a[0, 1:] @ np.linalg.inv(np.eye(len(p.a) - 1) - p.a[1:, 1:])
+        worth = np.append(1, returned)
+        demand = min(4 * abs(outside[0] - outside[1]), 1)
+        worth *= _RECOVERED * demand * max(p.weights[:, side].min(), 0) / (worth @ p.plant[:, side])
+    return worth
 
 
 def _constraint(rows: list[_Rows], variables: int) -> LinearConstraint:

@@ -50,11 +50,13 @@ def for_air(zone: Zone, room: Indoors) -> str:
     return f"Air setpoints allow for the recent difference between the {zone.source} and the air sensor."
 
 
-def for_humidity(limits: Limits, pair: Pair) -> str:
-    is_held = (limits.coolest[0] > limits.low[0] and pair.heating < limits.coolest[0] + 0.6) or (
-        limits.warmest[0] < limits.high[0] and pair.cooling > limits.warmest[0] - 0.6
-    )
-    return "The setpoints are narrowed, so that humidity keeps to its limits." if is_held else ""
+def for_humidity(limits: Limits, room: Indoors) -> str:
+    """Said only when one of those limits is at hand."""
+    near = [
+        kept != limit and room.latest is not None and abs(room.latest - kept) < 0.7
+        for kept, limit in ((limits.coolest[0], limits.low[0]), (limits.warmest[0], limits.high[0]))
+    ]
+    return "The setpoints are narrowed, so that humidity keeps to its limits." if any(near) else ""
 
 
 def for_plan(course: Course, limits: Limits, objective: str, clock: Callable[[int], str]) -> str:

@@ -1,5 +1,6 @@
 """What is said of a zone: its setpoints in one slot, and its plan. Temperatures are in the unit of its air sensor."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -40,11 +41,11 @@ class Shortfall(BaseModel, frozen=True):
     """By how much the zone has lately fallen short of the plan near one limit, in K."""
 
     mean: float = 0.0
-    deviation: float = 0.12
+    deviation: float = 0.1
 
     @property
     def margin(self) -> float:
-        return min(max(self.mean + 2 * self.deviation, 0.05), 1.5)
+        return min(max(self.mean + 1.7 * self.deviation, 0.05), 1.5)
 
 
 class Aim(BaseModel, frozen=True):
@@ -71,6 +72,11 @@ class Setpoint(SlotRecord, frozen=True):
     aim: Aim | None = Field(description="Of the plan")
     hazard: str | None = Field(description="Why these setpoints are not fit to be written")
     reason: str
+
+    @property
+    def headline(self) -> str:
+        """The first sentence of the reason."""
+        return re.split(r"(?<=\.) ", self.reason, maxsplit=1)[0]
 
 
 class Miss(BaseModel, frozen=True):

@@ -26,7 +26,7 @@ from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
 
-_MEMORY = 12.0  # hours at a limit, over which the plan's shortfall is averaged
+_MEMORY = 8.0  # hours at a limit, over which the plan's shortfall is averaged
 _NEAR = 0.3  # K
 
 
@@ -103,7 +103,7 @@ def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | 
     is_ramping = abs(pair.heating - resting[0][0]) > 0.005 or abs(pair.cooling - resting[1][0]) > 0.005
     level = "Ramping to where the band is going." if is_ramping else reasons.for_level(room, pair, limits)
     why = [plan.reason] if plan else [reasons.for_band(zone, limits), level, attempt.why_not]
-    why += [reasons.for_humidity(limits, pair), reasons.for_air(zone, room) if not plan or room.offset is None else ""]
+    why += [reasons.for_humidity(limits, room), reasons.for_air(zone, room) if not plan or room.offset is None else ""]
     humidity = limits.humidity
     found = Setpoint(
         time=slot,
@@ -158,6 +158,7 @@ def _shortfalls(
     if aim.near and room.latest is not None and before.time == slot - interval and before.mode == "control":
         own, weight = both[aim.near], interval / HOUR / _MEMORY
         short = (conversion(before.unit, CELSIUS)(aim.operative) - room.latest) * (1 if aim.near == "low" else -1)
+        weight = min(weight * (4 if short > own.margin else 1), 0.5)  # it has left the band
         surprise = clamp(short - own.mean, -1, 1)
         deviation = ((1 - weight) * own.deviation**2 + weight * surprise**2) ** 0.5
         both[aim.near] = Shortfall(mean=round(own.mean + weight * surprise, 4), deviation=round(deviation, 4))

@@ -90,7 +90,7 @@ class Supervisor:
             if samples is not None or self._status.state not in ("controlling", "overridden", "yielded"):
                 self._keep_alive(aim, now)
         elif self._samples:
-            self._excuse_a_break()
+            self.sit_out()
             aim = aim if aim.state == "stopped" else _Aim("fallback", "The BMS does not answer.")
         self._report(aim, now)
 
@@ -135,7 +135,7 @@ class Supervisor:
         if setpoint.hazard:
             return _Aim("fallback", setpoint.hazard)
         wanted = {"heating": setpoint.heating.air, "cooling": setpoint.cooling.air, "humidity": humidity}
-        return _Aim("controlling", setpoint.reason, self._values(wanted))
+        return _Aim("controlling", setpoint.headline, self._values(wanted))
 
     def _values(self, wanted: Mapping[str, float | None]) -> dict[str, float]:
         return self.outputs.values({key: value for key, value in wanted.items() if value is not None}, self._cools())
@@ -147,7 +147,8 @@ class Supervisor:
     def _is_reachable(self) -> bool:
         return any(self.outputs.polled(name, self._samples) is not None for name in self._control.outputs.values())
 
-    def _excuse_a_break(self) -> None:
+    def sit_out(self) -> None:
+        """While it cannot write, the controller's watchdog may put the fallback in place."""
         self._restored.clear()
         for name in self._control.outputs.values():
             self._excused.setdefault(name, [])
@@ -232,7 +233,7 @@ class Supervisor:
         due = {name: value for name, value in values.items() if self._restored.get(name) != value}
         now = outputs.clock()
         for name in outputs.in_order(due, self._held) if not self._refused or now - self._refused >= REST else ():
-            event = outputs.restore(name, due[name], why)
+            event = outputs.write(name, due[name], why, action="fallback")
             if event.outcome in _LANDED:
                 self._held[name] = self._restored[name] = due[name]
             elif event.outcome in ("rejected", "mismatch"):  # asking again at each poll would only wear it out

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TextIO
 
 import pandas as pd
 
@@ -11,12 +10,14 @@ from bacs.site.times import DAY, chunks
 from bacs.store import fills, readings
 from bacs.store.opening import Store
 
+_MOST_CELLS = 1_000_000  # in memory at once
 
-def write_csv(out: TextIO, headings: Sequence[str], frames: Iterable[pd.DataFrame]) -> None:
+
+def csv_text(headings: Sequence[str], frames: Iterable[pd.DataFrame]) -> Iterator[str]:
     """A `time` column in UTC, then the frames' columns."""
-    pd.DataFrame(columns=["time", *map(as_text, headings)]).to_csv(out, index=False, lineterminator="\n")
+    yield pd.DataFrame(columns=["time", *map(as_text, headings)]).to_csv(index=False, lineterminator="\n")
     for frame in frames:
-        frame.to_csv(out, header=False, date_format="%Y-%m-%dT%H:%M:%SZ", float_format="%.15g", lineterminator="\n")
+        yield frame.to_csv(header=False, date_format="%Y-%m-%dT%H:%M:%SZ", float_format="%.15g", lineterminator="\n")
 
 
 def as_text(cell: str) -> str:
@@ -24,14 +25,15 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
-def export(store: Store, names: Sequence[str], start: datetime, end: datetime, filled: bool, out: TextIO) -> None:
+def export(store: Store, names: Sequence[str], start: datetime, end: datetime, filled: bool) -> Iterator[str]:
     flags = [name + FILLED_SUFFIX for name in names] if filled else []
-    write_csv(out, [*names, *flags], _frames(store, names, start, end, filled))
+    return csv_text([*names, *flags], _frames(store, names, start, end, filled))
 
 
 def _frames(store: Store, names: Sequence[str], start: datetime, end: datetime, filled: bool) -> Iterator[pd.DataFrame]:
+    size = min(90 * DAY, max(_MOST_CELLS // max(len(names), 1), 1) * store.site.interval)
     if span := readings.span(store, store.site.points):
-        for first, last in chunks(max(start, span[0]), min(end, span[1]), 90 * DAY):
+        for first, last in chunks(max(start, span[0]), min(end, span[1]), size):
             if filled:
                 completed = fills.completed(store, names, first, last)
                 yield pd.concat([completed.values, completed.filled.astype(int)], axis="columns", sort=True)

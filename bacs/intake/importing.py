@@ -16,7 +16,7 @@ from bacs.intake.counters import Counters
 from bacs.intake.meters import apportion
 from bacs.intake.tables.archive import Archive
 from bacs.intake.tables.layouts import Column, Dialect
-from bacs.nets.spread import Progress, no_progress
+from bacs.progress import Progress, no_progress
 from bacs.site.file import adding_points
 from bacs.site.names import snake_case
 from bacs.site.points import Point

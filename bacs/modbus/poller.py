@@ -94,6 +94,7 @@ class _Line:
         failed: dict[str, Sample] = {}
         failure: NoAnswerError | None = None
         for device in sorted(self._devices, key=lambda device: device.failures):
+            device.health.polled = now
             if self._is_backed_off(device):
                 _flag(failed, device.blocks, Quality.MISSING, str(device.health.cause))
             elif isinstance(failure, UnreachableError):

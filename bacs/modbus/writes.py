@@ -24,6 +24,9 @@ logger = logging.getLogger(__name__)
 
 _PATIENCE = 2.0  # s, for the audit's turn at the database
 
+# A fallback or a heartbeat keeps the plant safe, so neither a wear budget nor a lost audit stops it.
+Purpose = Literal["write", "fallback", "heartbeat"]
+
 
 @dataclass(frozen=True)
 class Command:
@@ -32,8 +35,8 @@ class Command:
     expires: datetime
     who: str
     why: str
-    # A fallback or a heartbeat keeps the plant safe, so neither a wear budget nor a lost database stops it.
-    action: Literal["write", "fallback", "heartbeat"] = "write"
+    action: Purpose = "write"
+    is_owner: Callable[[], bool] = lambda: True  # asked at the last moment
 
 
 class _HeldBackError(Exception):
@@ -60,6 +63,8 @@ def guarded_write(store: Store, link: Link, command: Command, clock: Callable[[]
                 event = _record(store, event, needed=command.action == "write")
             if clock() >= command.expires:
                 raise _HeldBackError("expired", "Its time ran out before the bus was free.")
+            if not command.is_owner():
+                raise _HeldBackError("withheld", "This process no longer owns the bus.")
             outcome, detail = _send(site, link, command, value)
     except _HeldBackError as held:
         outcome, detail = held.outcome, held.detail

@@ -1,9 +1,11 @@
 """Learning a site's groups from its stored history, and filling its stored gaps."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
+from itertools import compress, count
 
 import numpy as np
 import pandas as pd
@@ -30,13 +32,28 @@ def grouped(site: Site) -> dict[str, Point]:
     return {name: point for name, point in site.stored_points.items() if point.longest_wait <= site.interval}
 
 
-def load(store: Store) -> list[Group]:
-    return _loaded(store, fills.autoencoders_created(store))
+@dataclass(frozen=True)
+class _Stored:
+    """A large site's groups would not all fit in memory, so they are read as they are needed."""
+
+    store: Store
+    created: datetime | None
+
+    def __iter__(self) -> Iterator[Group]:
+        for number in count() if self.created else ():
+            if (group := _loaded(self.store, self.created, number)) is None:
+                return
+            yield group
 
 
-@lru_cache(maxsize=1)
-def _loaded(store: Store, created: datetime | None) -> list[Group]:
-    return [Group.from_bytes(archive) for archive in fills.load_autoencoders(store)]
+def load(store: Store) -> Iterable[Group]:
+    return _Stored(store, fills.autoencoders_created(store))
+
+
+@lru_cache(maxsize=8)
+def _loaded(store: Store, created: datetime | None, number: int) -> Group | None:
+    archive = fills.load_autoencoder(store, number)
+    return Group.from_bytes(archive) if archive else None
 
 
 def is_current(store: Store, now: datetime) -> bool:
@@ -68,7 +85,7 @@ def retrain(store: Store, now: datetime, workers: Workers) -> list[Group]:
 
 
 def fill(
-    store: Store, models: Sequence[Group], start: datetime, end: datetime, names: Sequence[str] | None = None
+    store: Store, models: Iterable[Group], start: datetime, end: datetime, names: Sequence[str] | None = None
 ) -> Counter[str]:
     """Fill what can be filled in a range of whole slots, and count the fills of each point."""
     counts: Counter[str] = Counter()
@@ -81,7 +98,7 @@ def fill(
     return counts
 
 
-def fill_history(store: Store, models: Sequence[Group], now: datetime) -> Counter[str]:
+def fill_history(store: Store, models: Iterable[Group], now: datetime) -> Counter[str]:
     span = readings.span(store, store.site.stored_points)
     return fill(store, models, span[0], min(span[1], slot_of(now, store.site.interval))) if span else Counter()
 
@@ -94,7 +111,7 @@ def left_open(store: Store, name: str) -> int:
 
 
 def _fills(
-    store: Store, models: Sequence[Group], wanted: dict[str, Point], start: datetime, end: datetime
+    store: Store, models: Iterable[Group], wanted: dict[str, Point], start: datetime, end: datetime
 ) -> Iterator[Fill]:
     rest = dict(wanted)
     for model in models:
@@ -135,5 +152,6 @@ def _learnable(store: Store, names: Sequence[str]) -> pd.DataFrame:
 def on_grid(store: Store, names: Sequence[str], start: datetime, end: datetime, trusted: bool = True) -> pd.DataFrame:
     """Every slot, in local time. A point that has left the site file is one more that is missing."""
     grid = pd.date_range(start, end, freq=store.site.interval, inclusive="left", unit="us")
-    known = readings.measured(store, [name for name in names if name in store.site.points], start, end, trusted=trusted)
-    return known.reindex(index=grid, columns=list(names)).tz_convert(store.site.timezone)
+    values, declared = np.full((len(grid), len(names)), np.nan), [name in store.site.points for name in names]
+    values[:, declared] = readings.on_slots(store, [*compress(names, declared)], grid, trusted, open_slot=False)
+    return pd.DataFrame(values, grid.tz_convert(store.site.timezone), list(names))

@@ -1,6 +1,6 @@
 """Sensor faults in a site's stored readings, in words that an operator can act on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from bacs.errors import listing
 from bacs.nets.network import Array
-from bacs.nets.spread import Progress
+from bacs.progress import Progress
 from bacs.repair import filling
 from bacs.repair.autoencoder import Windows, scale_of
 from bacs.repair.group import Group
@@ -27,7 +27,7 @@ LEAD_IN = 2 * DAY  # what a verdict needs to know of the time before it
 LEAST_HISTORY = 7 * DAY  # a shorter one has not shown a weekend
 
 
-def misreadings(store: Store, groups: Sequence[Group], now: datetime) -> Iterator[Finding]:
+def misreadings(store: Store, groups: Iterable[Group], now: datetime) -> Iterator[Finding]:
     """Frozen, spiking and offset sensors of the last few days."""
     for group in groups:
         history = filling.on_grid(store, group.points.tolist(), now - WINDOW, now, trusted=False)

@@ -27,7 +27,7 @@ class Collector:
         site = store.site
         self.store, self.lines = store, lines
         self.storing: bool = before is None or before.storing
-        self._spool = Spool(site.path.parent / site.settings.spool, site.settings.spool_megabytes)
+        self._spool = Spool.of(site)
         self._unsaved: list[Reading] = before._unsaved if before else []
         points = {name: p for name, p in site.points.items() if p.device and site.bus_of(p.device).line in lines}
         known = tallies.load(store)
@@ -35,8 +35,8 @@ class Collector:
         for name, tally in (known | (before._tallies if before else {})).items():
             if name in points and tally.fingerprint == points[name].fingerprint:
                 self._tallies[name] = tally
-            elif name in points or (name in site.points and not site.points[name].device):
-                # Its wiring has changed, so its samples so far say nothing of the next.
+            elif name in points or (before and name in before._tallies) or not site.points[name].device:
+                # Its wiring or its owner has changed, so its samples so far end here.
                 self._unsaved.append(reading_of(name, tally, site.interval))
         self._unwired = [store.point_ids[name] for name in known if not site.points[name].device]
         self.poller = Poller(site, points, devices.load(store))

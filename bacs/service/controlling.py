@@ -4,14 +4,17 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from bacs.control import orders
 from bacs.control.outputs import Outputs
 from bacs.control.supervisor import Supervisor
 from bacs.service.collecting import Collector
+from bacs.service.duties import line_claim
 from bacs.site.schema import Site
 from bacs.site.times import Clock
 from bacs.store import signals
+from bacs.store.claims import Claims
 from bacs.store.database import DatabaseError
 from bacs.store.records import Sample
 
@@ -21,8 +24,8 @@ logger = logging.getLogger(__name__)
 class Controller:
     """The polling thread and the slot's thread both call it, and take turns."""
 
-    def __init__(self, collector: Collector, clock: Clock) -> None:
-        self._clock, self._lock = clock, threading.RLock()
+    def __init__(self, collector: Collector, clock: Clock, claims: Claims) -> None:
+        self._clock, self._claims, self._lock = clock, claims, threading.RLock()
         self._collector, self._supervisors = collector, self._supervisors_of(collector)
         self._orders: str | None = None
         self._news = False
@@ -65,7 +68,7 @@ class Controller:
         for name, supervisor in self._supervisors.items():
             state = supervisor.state
             try:
-                act(supervisor)
+                act(supervisor) if supervisor.outputs.is_owner() else supervisor.sit_out()
             except Exception:  # Its heartbeat stops, and the other zones go on.
                 logger.exception("Controlling %s failed", name)
             self._news |= supervisor.state != state
@@ -74,9 +77,9 @@ class Controller:
         site, found = collector.store.site, {}
         for name, zone in site.zones.items():
             if zone.mode == "control" and zone.control and (line := site.line_of(zone) or "") in collector.lines:
-                found[name] = Supervisor(
-                    Outputs(collector.store, name, zone.control, collector.poller.link(line), self._clock)
-                )
+                is_owner = partial(self._claims.holds, line_claim(line))
+                link = collector.poller.link(line)
+                found[name] = Supervisor(Outputs(collector.store, name, zone.control, link, self._clock, is_owner))
         return found
 
 

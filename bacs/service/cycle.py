@@ -7,38 +7,45 @@ from datetime import datetime
 from functools import partial
 
 from bacs.control import setpoints
-from bacs.errors import BacsError, NotReadyError
+from bacs.errors import BacsError, NotReadyError, listing
 from bacs.intake import weather
 from bacs.models import estimates
 from bacs.models.forecaster import forecasts
 from bacs.models.forecaster.engine import HORIZON
 from bacs.models.version import active_version
 from bacs.repair import filling
-from bacs.service import alerts
+from bacs.service import alerts, health
 from bacs.service.collecting import Collector
 from bacs.service.controlling import Controller
+from bacs.service.duties import Duties, Owned, claim
 from bacs.service.reloading import Current
 from bacs.service.schedule import queue_due_jobs
 from bacs.site.times import EPOCH, HOUR, Clock, slot_of
-from bacs.store import readings
+from bacs.store import readings, retention
+from bacs.store.claims import Claims
 from bacs.store.database import DatabaseError
 from bacs.store.fills import REACH
 from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
 
+_ALL = Duties()
 _LATE_DATA = HOUR  # how long a slot may wait for pushed inputs and still get its estimate
 _FORECASTS_KEPT = 3 * HOUR  # how often a forecast is stored
 
 
 class Cycle:
-    def __init__(self, current: Current, clock: Clock | None = None) -> None:
+    def __init__(
+        self, current: Current, clock: Clock | None = None, claims: Claims | None = None, duties: Duties = _ALL
+    ) -> None:
         """With no clock, the time stands at that of the last poll."""
-        self._current, self._now = current, EPOCH
-        self._collector = Collector(current.store, current.store.site.lines)
-        self._controller = Controller(self._collector, clock or (lambda: self._now))
+        self._current, self._now, self._duties = current, EPOCH, duties
+        self._claims = claims or Claims(current.store)
+        self._owned = claim(self._claims, duties, current.store.site) or Owned()
+        self._collector = Collector(current.store, self._owned.lines)
+        self._controller = Controller(self._collector, clock or (lambda: self._now), self._claims)
         self._open_slot: datetime | None = None
-        self._processed: tuple[datetime, Store] | None = None
+        self._processed: tuple[datetime, Store, Owned] | None = None
 
     def tick(self, now: datetime) -> None:
         self.poll(now)
@@ -55,14 +62,18 @@ class Cycle:
             self._open_slot = slot_of(now, self._collector.store.site.interval)
 
     def process(self) -> None:
-        """Once in each slot, after its first poll is stored: fill, estimate, plan and write back."""
-        store = self._current.store
-        if (slot := self._open_slot) and (slot, store) != self._processed:
-            self._processed = slot, store
-            begin_slot(store, slot)
+        """Once in each slot, after its first poll is stored. A step that fails is logged, and the others go on."""
+        store, owned = self._current.store, self._owned
+        if (slot := self._open_slot) and (slot, store, owned) != self._processed:
+            self._processed = slot, store, owned
+            if owned.slots:
+                begin_slot(store, slot)
+            for zone in (name for name in store.site.zones if name in owned.zones):
+                _attempt(f"Setting the setpoints of {zone}", partial(setpoints.record, store, zone, slot))
             self._controller.step()
-            end_slot(store, slot)
-        elif self._controller.follow_orders():
+            if owned.slots:
+                end_slot(store, slot)
+        if self._controller.follow_orders():
             _attempt("Sending alerts", partial(alerts.notify, store))
 
     def close(self) -> None:
@@ -73,32 +84,36 @@ class Cycle:
             self._collector.close()
 
     def _rewire(self) -> None:
-        """Between two polls, so that a reload loses no sample."""
-        if (store := self._current.store) is not (old := self._collector).store:
-            with suppress(DatabaseError):
-                new = Collector(store, store.site.lines, old)
-                self._controller.rewire(new)
+        """Between two polls, so that no sample is lost. While nobody can say who owns a line, its polling goes on."""
+        store, old = self._current.store, self._collector
+        owned = claim(self._claims, self._duties, store.site) or self._owned
+        with suppress(DatabaseError):
+            if store is not old.store or owned.lines != old.lines:
+                self._controller.rewire(new := Collector(store, owned.lines, old))
                 self._collector = new
+                if owned.lines != old.lines:
+                    logger.info("This process now polls %s", listing(sorted(owned.lines)) or "nothing")
+            self._owned = owned
 
 
 def begin_slot(store: Store, slot: datetime) -> None:
-    """A step that fails is logged, and the others go on."""
+    """What the setpoints rest on."""
     _attempt("Fetching the weather", partial(weather.refresh, store, slot))
     _attempt("Checking for faults", partial(alerts.watch, store, slot))
     _attempt("Filling gaps", partial(fill_recent, store, slot))
     for name in store.site.models:
         _attempt(f"Estimating {name}", partial(record_estimates, store, name, slot - _LATE_DATA, slot))
-    for zone in store.site.zones:
-        _attempt(f"Setting the setpoints of {zone}", partial(setpoints.record, store, zone, slot))
 
 
 def end_slot(store: Store, slot: datetime) -> None:
-    """What can wait until the setpoints are written."""
+    """What can wait until they are written."""
     for name, model in store.site.models.items():
-        if model.kind == "forecaster" and slot == slot_of(slot, _FORECASTS_KEPT):
+        if model.kind == "forecaster":
             _attempt(f"Forecasting {name}", partial(record_forecast, store, name, slot))
     _attempt("Scheduling", partial(queue_due_jobs, store, slot))
     _attempt("Sending alerts", partial(alerts.notify, store))
+    _attempt("Deleting old history", partial(retention.prune, store, slot))
+    _attempt("Noting the slot", partial(health.note_processed, store, slot))
 
 
 def fill_recent(store: Store, slot: datetime) -> None:
@@ -110,6 +125,8 @@ def fill_recent(store: Store, slot: datetime) -> None:
 
 
 def record_forecast(store: Store, model: str, slot: datetime) -> None:
+    if forecasts.JOURNAL.last(store, model, slot_of(slot, _FORECASTS_KEPT), slot + store.site.interval):
+        return
     with suppress(NotReadyError):
         question = forecasts.Question(slot, HORIZON, by="hour")
         forecasts.JOURNAL.add(store, model, [forecasts.forecast(store, active_version(store, model), question)])

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from bacs.service.reloading import Current
 from bacs.store import jobs
+from bacs.store.claims import Claims
 from bacs.store.jobs import Job
 
 logger = logging.getLogger(__name__)
@@ -18,25 +19,27 @@ _INTERRUPTED = "The service stopped during this job. Start it again."
 
 
 class Dispatcher:
-    def __init__(self, current: Current) -> None:
-        self._current = current
+    def __init__(self, current: Current, claims: Claims) -> None:
+        self._current, self._claims = current, claims
         self._running: tuple[Job, subprocess.Popen[bytes]] | None = None
-        jobs.fail_running(current.store, _INTERRUPTED)
 
     def step(self) -> None:
-        """Note a job that has ended, and start the next. It never waits."""
+        """Note a job that has ended, and start the next that no other process has. It never waits."""
+        store = self._current.store
         if self._running:
             job, process = self._running
-            if process.poll() is None:
+            if process.poll() is None and self._claims.take([_claim(job)]) != set():
                 return
-            jobs.fail_running(
-                self._current.store, f"The training process ended with code {process.returncode}. See the log."
-            )
-            ended = jobs.get(self._current.store, job.id)
+            self._end(f"The training process ended with code {process.poll()}. See the log.")
+            ended = jobs.get(store, job.id)
             logger.log(logging.INFO if ended.state == "done" else logging.WARNING, "Job %d: %s", job.id, ended.message)
-            self._running = None
-        if queued := jobs.oldest_queued(self._current.store):
-            self._start(queued)
+        for job in jobs.unfinished(store):
+            if self._claims.take([_claim(job)]):
+                if jobs.get(store, job.id).state == "queued":
+                    self._start(job)
+                    return
+                jobs.fail_if_running(store, job.id, _INTERRUPTED)  # its owner is gone
+                self._claims.give_up(_claim(job))
 
     def drain(self) -> None:
         """Run every queued job to its end, as a virtual clock must before it moves on."""
@@ -46,19 +49,33 @@ class Dispatcher:
             self.step()
 
     def close(self) -> None:
-        if self._running and (process := self._running[1]).poll() is None:
+        if self._running:
+            self._end(_INTERRUPTED)
+
+    def _start(self, job: Job) -> None:
+        store = self._current.store
+        jobs.update(store, job.id, state="running")
+        # -P keeps the working folder off the module path. A session of its own keeps Ctrl-C for the service.
+        command = [sys.executable, "-P", "-m", "bacs.service.trainer"]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+        self._running = job, process
+        assert process.stdin
+        with suppress(BrokenPipeError), os.fdopen(os.dup(process.stdin.fileno()), "wb") as pipe:
+            pickle.dump((store.site, job), pipe)
+
+    def _end(self, if_unfinished: str) -> None:
+        assert self._running
+        job, process = self._running
+        if process.poll() is None:
             with suppress(ProcessLookupError):
                 # The whole group, so that its workers go with it.
                 os.killpg(process.pid, signal.SIGTERM) if hasattr(os, "killpg") else process.terminate()
-            process.wait()
-            jobs.fail_running(self._current.store, _INTERRUPTED)
+        with process:  # closes its pipe, and waits
+            pass
+        jobs.fail_if_running(self._current.store, job.id, if_unfinished)
+        self._claims.give_up(_claim(job))
+        self._running = None
 
-    def _start(self, job: Job) -> None:
-        # -P keeps the working folder off the module path. A session of its own keeps Ctrl-C for the service.
-        command = [sys.executable, "-P", "-m", "bacs.service.trainer"]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-        self._running = job, process
-        assert process.stdin
-        with suppress(BrokenPipeError), process.stdin as pipe:
-            jobs.update(self._current.store, job.id, state="running")
-            pickle.dump((self._current.store.site, job), pipe)
+
+def _claim(job: Job) -> str:
+    return f"job {job.id}"

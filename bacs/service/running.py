@@ -1,23 +1,29 @@
 """Driving the cycle, by the wall clock or by a virtual one."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
-from filelock import FileLock, Timeout
 
 from bacs.errors import BacsError
 from bacs.service.cycle import Cycle
 from bacs.service.dispatch import Dispatcher
+from bacs.service.duties import Duties
+from bacs.service.exclusion import alone
 from bacs.service.reloading import Current
 from bacs.site.times import Clock, slot_of, wall_clock
+from bacs.store.claims import Claims
 from bacs.store.opening import Store
 
 logger = logging.getLogger(__name__)
+
+_SECOND = timedelta(seconds=1)
 
 # It would log each run, and each poll that it holds back while a slow one ends. Coverage shows those.
 logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -41,7 +47,7 @@ class _EveryMultiple(BaseTrigger):  # type: ignore[misc]
         return slot_of(now, self._period()) + self._period()
 
 
-def _logging_once(step: Callable[[], None]) -> Callable[[], None]:
+def _logging_once(step: Callable[[], object]) -> Callable[[], None]:
     """A step that runs every second says that it fails when it begins to, and not again."""
     last = None
 
@@ -60,9 +66,12 @@ def _logging_once(step: Callable[[], None]) -> Callable[[], None]:
 
 @dataclass(frozen=True)
 class Service:
+    """It has a cycle if it is a collector, and a dispatcher if it is a trainer."""
+
     current: Current
-    cycle: Cycle
-    dispatcher: Dispatcher
+    claims: Claims
+    cycle: Cycle | None
+    dispatcher: Dispatcher | None
 
     @property
     def store(self) -> Store:
@@ -70,58 +79,87 @@ class Service:
 
     @contextmanager
     def on_wall_clock(self) -> Iterator[None]:
-        """Poll now, then at every multiple of the poll period."""
+        """Poll now, then at every multiple of the poll period. At the end, finish the slot that has begun."""
 
         def poll() -> timedelta:
             return self.store.site.settings.poll
 
-        def tick() -> None:
+        def tick(cycle: Cycle) -> None:
             # Without the scheduler's few milliseconds of delay, a poll at a slot's start falls exactly on it.
-            self.cycle.poll(slot_of(wall_clock(), min(poll(), timedelta(seconds=1))))
+            cycle.poll(slot_of(wall_clock(), min(poll(), timedelta(seconds=1))))
 
         with self.running_jobs() as scheduler:
-            scheduler.add_job(tick, _EveryMultiple(poll), next_run_time=wall_clock())
-            # In a thread of its own, so that a slow slot delays no poll.
-            scheduler.add_job(self.cycle.process, "interval", seconds=0.5)
-            yield
+            if self.cycle:
+                scheduler.add_job(tick, _EveryMultiple(poll), [self.cycle], next_run_time=wall_clock())
+                # In a thread of its own, so that a slow slot delays no poll.
+                scheduler.add_job(self.cycle.process, _EveryMultiple(lambda: _SECOND / 2))
+            try:
+                yield
+            finally:
+                scheduler.shutdown(wait=True)
+                if self.cycle:
+                    self.cycle.process()
 
     @contextmanager
     def running_jobs(self) -> Iterator[BackgroundScheduler]:
         # By default, a run that is over a second late is dropped.
         scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-        for step in (self.current.follow, self.dispatcher.step):
-            scheduler.add_job(_logging_once(step), "interval", seconds=1)
+        steps: list[Callable[[], object]] = [
+            self.current.follow,
+            partial(self.claims.take, ()),
+            *([self.dispatcher.step] if self.dispatcher else []),
+        ]
+        for step in steps:
+            scheduler.add_job(_logging_once(step), _EveryMultiple(lambda: _SECOND))
         scheduler.start()
+        ended = threading.Event()
+        threading.Thread(target=_mind_the_clock, args=(scheduler, ended), name="clock", daemon=True).start()
         try:
             yield scheduler
         finally:
-            scheduler.shutdown(wait=True)
+            ended.set()
+            if scheduler.running:
+                scheduler.shutdown(wait=True)
+
+    def step(self, now: datetime) -> None:
+        """All that is due at a time of a virtual clock, to its end."""
+        assert self.cycle
+        assert self.dispatcher
+        self.cycle.tick(now)
+        self.dispatcher.drain()
 
     def run_in_step(self, clock: VirtualClock, end: datetime) -> Iterator[datetime]:
         """Move the clock from poll to poll as far as `end`, as fast as the work allows, yielding after each."""
         while True:
             slot = slot_of(clock.now, self.store.site.interval)
-            self.cycle.tick(clock.now)
-            self.dispatcher.drain()
+            self.step(clock.now)
             yield clock.now
             if clock.now >= end:
                 return
             clock.now = min(clock.now + self.store.site.settings.poll, slot + self.store.site.interval)
 
 
+def _mind_the_clock(scheduler: BackgroundScheduler, ended: threading.Event) -> None:
+    """After the clock has been set back, the scheduler would sleep until its old time came round again."""
+    last = wall_clock()
+    while not ended.wait(1):
+        if last - _SECOND > (now := wall_clock()):
+            logger.warning("The clock has stepped back by %.0f s", (last - now).total_seconds())
+            for job in scheduler.get_jobs():
+                job.modify(next_run_time=now)
+        last = now
+
+
 @contextmanager
-def open_service(store: Store, clock: Clock = wall_clock) -> Iterator[Service]:
-    """A site has one service: two would both poll it."""
-    lock = FileLock(f"{store.file or store.site.path}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise BacsError(
-            f"Another bacs service is already running for {store.site.path}. Use that one, or stop it first."
-        ) from None
-    try:
-        current = Current(store)
-        with closing(Cycle(current, clock)) as cycle, closing(Dispatcher(current)) as dispatcher:
-            yield Service(current, cycle, dispatcher)
-    finally:
-        lock.release()
+def open_service(store: Store, clock: Clock = wall_clock, duties: Duties | None = None) -> Iterator[Service]:
+    duties = duties or Duties()
+    with closing(Claims(store)) as claims, ExitStack() as stack:
+        duties.check(store.site, claims.is_shared)
+        if not claims.is_shared:
+            stack.enter_context(alone(store, store.site))
+        current, cycle, dispatcher = Current(store), None, None
+        if "collector" in duties.roles:
+            cycle = stack.enter_context(closing(Cycle(current, clock, claims, duties)))
+        if "trainer" in duties.roles:
+            dispatcher = stack.enter_context(closing(Dispatcher(current, claims)))
+        yield Service(current, claims, cycle, dispatcher)

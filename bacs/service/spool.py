@@ -4,10 +4,13 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from time import time_ns
+from typing import Self
 
+from bacs.site.schema import Site
 from bacs.store.records import Origin, Quality, Reading
 
 logger = logging.getLogger(__name__)
@@ -19,9 +22,17 @@ class Spool:
     def __init__(self, folder: Path, megabytes: int) -> None:
         self._folder, self._limit = folder, megabytes * 10**6
 
+    @classmethod
+    def of(cls, site: Site) -> Self:
+        return cls(site.path.parent / site.settings.spool, site.settings.spool_megabytes)
+
     @property
     def size(self) -> int:
-        return sum(path.stat().st_size for path in self._folder.glob("*.json"))
+        size = 0
+        for path in self._folder.glob("*.json"):
+            with suppress(FileNotFoundError):  # it has just been stored
+                size += path.stat().st_size
+        return size
 
     def add(self, readings: Sequence[Reading]) -> None:
         """It raises OSError if the disk or the spool is full."""

@@ -2,7 +2,9 @@
 
 import os
 import pickle
+import signal
 import sys
+import threading
 from time import monotonic
 
 from joblib import cpu_count
@@ -27,7 +29,7 @@ def run(store: Store, job: Job) -> None:
             jobs.update(store, job.id, progress=share)
 
     # One core is left to polling and the API.
-    workers = Workers(max(cpu_count() - 1, 1), report)
+    workers = Workers(max(cpu_count() - 1, 1), report, store.site.settings.cluster)
     try:
         if job.kind == "identify":
             version, message = None, identify(store, str(job.model), job.created).summary
@@ -43,10 +45,17 @@ def run(store: Store, job: Job) -> None:
         jobs.update(store, job.id, state="done", progress=1, version=version, message=message)
 
 
+def _end_with_the_service() -> None:
+    """Its pipe closes if it is killed. Another process will then take the job up, or report it as failed."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGTERM) if hasattr(os, "killpg") else os._exit(1)
+
+
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(15)
     # The site as the service loaded it, whatever has been done to the file since.
     site, given = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
     with open_store(site) as opened:
         run(opened, given)

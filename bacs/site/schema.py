@@ -30,6 +30,8 @@ class Settings(Table):
     poll: Duration = timedelta(seconds=60)
     database: str = "bacs.db"
     points_file: str | None = None
+    keep: Duration | None = None
+    cluster: str | None = Field(None, pattern=r"^(tcp|tls)://\S+$")
     spool: str = "bacs.spool"
     spool_megabytes: int = Field(200, ge=1)
 
@@ -44,6 +46,8 @@ class Settings(Table):
     def _polls_every_slot(self) -> Self:
         if not timedelta(milliseconds=100) <= self.poll <= self.interval:
             raise ValueError('`poll` must be at least "100ms" and at most `interval`.')
+        if self.keep and self.keep < timedelta(days=30):
+            raise ValueError('`keep` must be at least "30d". Leave it out to keep everything.')
         return self
 
 

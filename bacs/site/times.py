@@ -37,8 +37,8 @@ def parse_timezone(name: str) -> ZoneInfo:
         raise BacsError(f"{name!r} is not an IANA time zone. {suggestion(name, available_timezones())}") from None
 
 
-def parse_time(text: str, zone: ZoneInfo) -> datetime:
-    """An ISO 8601 time, in UTC. One with no offset is read in `zone`."""
+def parse_time(text: str, zone: ZoneInfo, lenient: bool = False) -> datetime:
+    """An ISO 8601 time, in UTC. One with no offset is read in `zone`, if `lenient` also at a clock change."""
     try:
         # A "+" that was not escaped in a URL arrives as a space.
         time = datetime.fromisoformat(re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", text.strip()))
@@ -48,15 +48,15 @@ def parse_time(text: str, zone: ZoneInfo) -> datetime:
         raise BacsError(f"{text!r} is not within the years {EPOCH.year} to {HORIZON.year - 1}.")
     if time.tzinfo is None:
         time = time.replace(tzinfo=zone)
-        if time.utcoffset() != time.replace(fold=1).utcoffset():
+        if not lenient and time.utcoffset() != time.replace(fold=1).utcoffset():
             raise BacsError(f"{text!r} is skipped or repeated by a clock change in {zone}. Add its UTC offset.")
     return time.astimezone(UTC)
 
 
-def parse_range(start: str | None, end: str | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
+def parse_range(start: str | None, end: str | None, zone: ZoneInfo, lenient: bool = False) -> tuple[datetime, datetime]:
     """A range that includes its start only. An end that is left out is open."""
-    first = parse_time(start, zone) if start else EPOCH
-    last = parse_time(end, zone) if end else HORIZON
+    first = parse_time(start, zone, lenient) if start else EPOCH
+    last = parse_time(end, zone, lenient) if end else HORIZON
     if last < first:
         raise BacsError(f"The range ends at {end}, before it starts at {start}. Swap the two.")
     return first, last

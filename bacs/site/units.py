@@ -149,3 +149,9 @@ def plausible_limits(unit: str | None) -> tuple[float, float]:
     if is_temperature(unit) and not same_unit(unit, "K"):
         return conversion(CELSIUS, unit).both(_TEMPERATURE_LIMITS)
     return next((limits for name, limits in _LIMITS.items() if same_unit(unit, name)), (-math.inf, math.inf))
+
+
+def pretty(unit: str | None) -> str:
+    """As it is written for people."""
+    text = (unit or "").replace("degC", "°C").replace("degF", "°F")
+    return re.sub(r"(?<=[mt])[23]\b", lambda power: "²³"[int(power[0]) - 2], text)

@@ -16,6 +16,8 @@ from bacs.errors import BacsError
 
 _BUSY_SECONDS = 600  # long enough for the largest import to commit
 _BATCH, _ROWS_A_STATEMENT = 20_000, 1000
+# A server that has vanished must not hold up polling.
+_IMPATIENT = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
 _WRITE_LOCK = int.from_bytes(b"bacs")
 
 
@@ -32,7 +34,7 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except sa.exc.DatabaseError as error:
+        except sa.exc.DBAPIError as error:
             raise DatabaseError(
                 f"The database {self} failed: {str(error.orig).splitlines()[0]}. Check `database` in the "
                 "site file, that it can be reached and written, and that its disk has room."
@@ -49,7 +51,16 @@ class Database:
             else:
                 # Writers take turns here too, so that the same code is right on both.
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = {round(patience * 1000)}")
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITE_LOCK)))
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '120s'")  # if it hangs
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see one moment, and hold up no writer."""
+        with self.read() as connection, connection.begin():
+            is_sqlite = connection.dialect.name == "sqlite"
+            connection.exec_driver_sql("BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     def close(self) -> None:
@@ -74,7 +85,11 @@ def connect(setting: str, folder: Path) -> Database:
         return Database(engine)
     try:
         if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-            return Database(sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True))
+            return Database(
+                sa.create_engine(
+                    f"postgresql+psycopg://{rest}", pool_pre_ping=True, max_overflow=30, connect_args=_IMPATIENT
+                )
+            )
     except ImportError:
         raise BacsError("PostgreSQL needs its driver. Install bacs-control with the `postgresql` extra.") from None
     except (ValueError, sa.exc.ArgumentError):
@@ -86,6 +101,7 @@ def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `Database.write` begins transactions itself
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA journal_size_limit = 50000000")  # or the log keeps the size of the largest import
 
 
 def upsert(

@@ -15,6 +15,7 @@ from bacs.store.tables import devices
 class Health:
     name: str
     up: bool | None = None  # None until it has been polled
+    polled: datetime | None = None
     last_good: datetime | None = None
     last_error: datetime | None = None
     cause: str | None = None  # of the last error

@@ -116,6 +116,12 @@ def newest_first(store: Store, only_open: bool, offset: int = 0, limit: int | No
     return _select(store, query.order_by(faults.c.opened.desc(), faults.c.id.desc()).offset(offset).limit(limit))
 
 
+def get(store: Store, fault_id: int) -> Fault:
+    if found := _select(store, sa.select(faults).where(faults.c.id == fault_id)):
+        return found[0]
+    raise NotFoundError(f"There is no fault {fault_id}.")
+
+
 def open_ones(store: Store) -> list[Fault]:
     return _select(store, _OPEN)
 

@@ -63,6 +63,10 @@ def completed(store: Store, names: Sequence[str], start: datetime, end: datetime
     return Completed(found, spreads[list(names)])
 
 
+def of_point(store: Store, name: str, start: datetime, end: datetime) -> "pd.Series[float]":
+    return wide_frame(store, fills.c.value, [name], start, end)[name]
+
+
 def discard(connection: sa.Connection, start: datetime, end: datetime) -> None:
     """Drop the fills of a range, and the autoencoders, because what they rested on has changed."""
     every_point = fills.c.point_id.in_(sa.select(points.c.id))  # lets the primary key serve the range
@@ -77,9 +81,10 @@ def save_autoencoders(store: Store, archives: Sequence[bytes], now: datetime) ->
         upsert(connection, autoencoders, rows)
 
 
-def load_autoencoders(store: Store) -> list[bytes]:
+def load_autoencoder(store: Store, number: int) -> bytes | None:
     with store.read() as connection:
-        return list(connection.scalars(sa.select(autoencoders.c.arrays).order_by(autoencoders.c.id)))
+        archive: bytes | None = connection.scalar(sa.select(autoencoders.c.arrays).where(autoencoders.c.id == number))
+    return archive
 
 
 def autoencoders_created(store: Store) -> datetime | None:

@@ -14,6 +14,7 @@ Kind = Literal["train", "fill", "identify"]
 State = Literal["queued", "running", "done", "failed"]
 
 _UNFINISHED = jobs.c.state.in_(("queued", "running"))
+_OLDEST_FIRST = sa.select(jobs).where(_UNFINISHED).order_by(jobs.c.id)
 
 
 class Job(BaseModel, frozen=True, from_attributes=True):
@@ -57,9 +58,9 @@ def last(store: Store, kind: Kind, model: str | None, ended: bool = False) -> Jo
     return next(iter(_select(store, query.limit(1))), None)
 
 
-def oldest_queued(store: Store) -> Job | None:
-    query = sa.select(jobs).where(jobs.c.state == "queued").order_by(jobs.c.id)
-    return next(iter(_select(store, query.limit(1))), None)
+def unfinished(store: Store) -> list[Job]:
+    """Oldest first."""
+    return _select(store, _OLDEST_FIRST)
 
 
 def update(store: Store, job_id: int, **changes: object) -> None:
@@ -67,9 +68,10 @@ def update(store: Store, job_id: int, **changes: object) -> None:
         connection.execute(jobs.update().where(jobs.c.id == job_id), changes)
 
 
-def fail_running(store: Store, message: str) -> None:
+def fail_if_running(store: Store, job_id: int, message: str) -> None:
+    own = jobs.c.id == job_id, jobs.c.state == "running"
     with store.write() as connection:
-        connection.execute(jobs.update().where(jobs.c.state == "running"), {"state": "failed", "message": message})
+        connection.execute(jobs.update().where(*own), {"state": "failed", "message": message})
 
 
 def _select(store: Store, query: sa.Select[*tuple[Any, ...]]) -> list[Job]:

@@ -3,20 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from bacs.errors import BacsError
 from bacs.site.points import Point
 from bacs.site.schema import Site
 from bacs.site.times import format_duration
 from bacs.site.units import same_unit
+from bacs.store import migrating
+from bacs.store.backups import back_up
 from bacs.store.database import Database, connect, upsert
 from bacs.store.tables import points, readings, settings, tallies
 
@@ -38,7 +35,10 @@ def open_store(site: Site) -> Iterator[Store]:
 def store_of(database: Database, site: Site) -> Store:
     # Most often there is nothing to change, and then no need to wait for another writer.
     with database.read() as connection:
-        point_ids = _prepared(connection, site)
+        revision = migrating.revision(connection, database)
+        point_ids = _prepared(connection, site) if revision == migrating.head() else None
+    if revision not in (None, migrating.head()):
+        back_up(database, site.path.parent / f"before-migration-from-{revision}.backup")
     if point_ids is None:
         with database.write() as connection:
             point_ids = _prepare(database, connection, site)
@@ -59,10 +59,8 @@ def check_history(site: Site) -> None:
 
 
 def _prepared(connection: sa.Connection, site: Site) -> dict[str, int] | None:
-    """The points' ids, if the database is up to date with the code and the site file."""
-    if _revision(connection) != _scripts().get_current_head() or _interval(connection) != format_duration(
-        site.interval
-    ):
+    """The points' ids, if the database is up to date with the site file."""
+    if _interval(connection) != format_duration(site.interval):
         return None
     stored = {row.name: row for row in connection.execute(sa.select(points))}
     if all(name in stored and _is_as_declared(stored[name], point) for name, point in site.points.items()):
@@ -71,28 +69,10 @@ def _prepared(connection: sa.Connection, site: Site) -> dict[str, int] | None:
 
 
 def _prepare(database: Database, connection: sa.Connection, site: Site) -> dict[str, int]:
-    current = _revision(connection)
-    if current and current not in {script.revision for script in _scripts().walk_revisions()}:
-        raise BacsError(f"The database {database} was written by a newer bacs. Upgrade this one.")
-    if current != _scripts().get_current_head():
-        command.upgrade(_config(connection=connection), "head")
+    if migrating.revision(connection, database) != migrating.head():
+        migrating.upgrade(connection)
     _register_interval(connection, site)
     return _register_points(connection, site)
-
-
-def _config(**attributes: sa.Connection) -> Config:
-    config = Config(attributes=attributes)
-    config.set_main_option("script_location", "bacs_migrations:")
-    return config
-
-
-@cache
-def _scripts() -> ScriptDirectory:
-    return ScriptDirectory.from_config(_config())
-
-
-def _revision(connection: sa.Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
 
 
 def _interval(connection: sa.Connection) -> str | None:

@@ -121,15 +121,17 @@ def measured(
     return derive(store.site, frame, names)
 
 
-def on_slots(store: Store, names: Sequence[str], slots: pd.DatetimeIndex, trusted: bool = True) -> np.ndarray:
-    """The same as a plain array, for consecutive slots, the one that is being polled among them."""
+def on_slots(
+    store: Store, names: Sequence[str], slots: pd.DatetimeIndex, trusted: bool = True, open_slot: bool = True
+) -> np.ndarray:
+    """The same as a plain array, for consecutive slots."""
     site, stored = store.site, sources(store.site, names)
     values, step = np.full((len(slots), len(stored)), np.nan), site.interval.seconds * 1000
     if len(slots):
         first = milliseconds(slots[0])
         with store.read() as connection:
             for column, name in enumerate(stored):
-                query = _ON_SLOTS[trusted, site.points[name].kind != "counter"]
+                query = _ON_SLOTS[trusted, open_slot and site.points[name].kind != "counter"]
                 found = connection.execute(
                     query, {"id": store.point_ids[name], "a": first, "b": first + step * len(slots)}
                 )
@@ -137,6 +139,15 @@ def on_slots(store: Store, names: Sequence[str], slots: pd.DatetimeIndex, truste
                 rows = rows[np.argsort(rows[:, 2], kind="stable")]  # a reading wins over the open slot
                 values[(rows[:, 0].astype(np.int64) - first) // step, column] = rows[:, 1]
     return values if stored == list(names) else derive(site, pd.DataFrame(values, columns=stored), names).to_numpy()
+
+
+def good_and_suspect(store: Store, name: str, slots: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
+    """Both on consecutive slots. Suspect values are rare, so they are read only where a good one is lacking."""
+    good = on_slots(store, [name], slots, open_slot=False)[:, 0]
+    suspect, gaps = good * np.nan, np.flatnonzero(np.isnan(good))
+    for own in np.split(gaps, np.flatnonzero(np.diff(gaps) > 200) + 1) if len(gaps) else ():
+        suspect[own] = on_slots(store, [name], slots[own[0] : own[-1] + 1], False, False)[own - own[0], 0]
+    return good, suspect
 
 
 def _slots_query(trusted: bool, open_slot: bool) -> sa.Executable:

@@ -89,6 +89,7 @@ devices = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("up", sa.Boolean),
+    sa.Column("polled", Instant),
     sa.Column("last_good", Instant),
     sa.Column("last_error", Instant),
     sa.Column("cause", sa.Text),

@@ -27,9 +27,16 @@ class Tally(NamedTuple):
     fingerprint: int = 0  # of the point as it was declared
 
 
-def load(store: Store) -> dict[str, Tally]:
-    names = {point_id: name for name, point_id in store.point_ids.items()}
+def last_poll(store: Store) -> datetime | None:
+    with store.read() as connection:
+        time: datetime | None = connection.scalar(sa.select(sa.func.max(tallies.c.time)))
+    return time
+
+
+def load(store: Store, only: Iterable[str] | None = None) -> dict[str, Tally]:
+    names = {store.point_ids[name]: name for name in (store.point_ids if only is None else only)}
     query = sa.select(tallies.c.point_id, *(tallies.c[field] for field in Tally._fields))
+    query = query if only is None else query.where(tallies.c.point_id.in_(names))
     with store.read() as connection:
         return {names[row[0]]: Tally(*row[1:]) for row in connection.execute(query) if row[0] in names}
 

@@ -60,6 +60,7 @@ GALLERY = {
 SENSORS = ROOM | GALLERY
 METERS = ["gas", "electricity"]
 ROOM_INPUTS = ["hour_of_day", *list(ROOM)[:19]]
+FALLBACK = {"heating_sp": 19.5, "cooling_sp": 21.0, "humidity_sp": 50.0}
 GALLERY_TARGETS = ["gallery_t", "gallery_rh", *METERS]
 GALLERY_INPUTS = ["outdoor_t", "outdoor_rh", "sun_south", "supply_t", "supply_rh", "visitors", "open"]
 
@@ -83,6 +84,16 @@ supply_temperature = "supply_t"
 supply_humidity = "supply_rh"
 room_temperature = "gallery_t"
 room_humidity = "gallery_rh"
+
+[points.gallery_heat]
+derive = "room_sensible_load"
+unit = "kW"
+from = {{ flow = {FLOW}, supply_temperature = "supply_t", room_temperature = "gallery_t" }}
+
+[tariff]
+price = 0.22
+currency = "EUR"
+periods = [{{ daily = "23:00-07:00", price = 0.12 }}, {{ daily = "07:00-11:00, 16:00-20:00", price = 0.36 }}]
 
 [hours]
 daily = "{OPENS}:00-{CLOSES}:00"
@@ -111,7 +122,20 @@ band = "en16798-II"
 
 [zones.gallery]
 air_temperature = "gallery_t"
-band = {{ low = 18, high = 24 }}
+outdoor_temperature = "outdoor_t"
+humidity = "gallery_rh"
+band = {{ base = "bizot-green", low = 19, high = 22 }}
+setback = [17, 25]
+ramp = 2
+mode = "control"
+plant = {{ heating = "gallery_heat", cooling = "gallery_heat", cooling_capacity = 24, cooling_cop = 3.2 }}
+
+[zones.gallery.control]
+heating = "heating_sp"
+cooling = "cooling_sp"
+humidity = "humidity_sp"
+heartbeat = "heartbeat"
+fallback = {{ heating = 19.5, cooling = 21, humidity = 50 }}
 """.replace("'", '"')
 
 
@@ -126,13 +150,21 @@ def site_text(port: int) -> str:
         for number, (name, sensor) in enumerate(own):
             text += f'\n[points.{name}]\ndevice = "{device}"\naddress = {number * width}\n{wiring}\n'
             text += f'unit = "{sensor.unit}"\n' if sensor.unit else ""
+    writable = {"heating_sp": ("degC", 15, 24), "cooling_sp": ("degC", 17, 27), "humidity_sp": ("%", 40, 60)}
+    for number, (name, (unit, low, high)) in enumerate((writable | {"heartbeat": ("", 0, 9999)}).items()):
+        text += f'\n[points.{name}]\ndevice = "ahu"\ntable = "holding"\naddress = {20 + number}\ntype = "int16"\n'
+        text += f"write = {{ min = {low}, max = {high} }}\n" + f'scale = 0.1\nunit = "{unit}"\n' * bool(unit)
     return text + _MODELS
 
 
 class Campus:
     """Both buildings through their noisy sensors. Time only moves forward."""
 
-    def __init__(self, seed: int, start: datetime) -> None:
+    def __init__(self, seed: int, start: datetime, has_setback: bool = False) -> None:
+        """With `has_setback`, the gallery's BMS keeps to a schedule until its setpoints are written."""
+        self._has_setback, self._held = has_setback, {**FALLBACK, "heartbeat": 0.0}
+        self._is_written = False
+        self.stuck: dict[str, float] = {}  # sensors that have frozen, with their last values
         seconds = (start - _SETTLING).timestamp()
         self._room, self._gallery = Room(seed, seconds), Gallery(seed, seconds)
         self._rng = np.random.default_rng(seed + 1)
@@ -153,9 +185,17 @@ class Campus:
         to_come = (self._room.seconds - time.timestamp()) / STEP
         shown = self._true | {name: total - to_come * self._true[name] for name, total in self._totals.items()}
         noise = dict(zip(SENSORS, self._rng.standard_normal(len(SENSORS)) * self._noise, strict=True))
-        return Registers({name: encode(site.points[name], shown[name] + noise[name]) for name in SENSORS})
+        values = {name: shown[name] + noise[name] for name in SENSORS} | self._held | self.stuck
+        return Registers({name: encode(site.points[name], value) for name, value in values.items()})
+
+    def write(self, name: str, value: float) -> None:
+        self._held[name], self._is_written = value, True
 
     def _step(self) -> dict[str, float]:
-        self._true = self._room.step() | self._gallery.step()
+        if self._has_setback and not self._is_written:
+            is_day = OPENS - 2 <= self._gallery.seconds / 3600 % 24 < OPENS or self._gallery.is_open
+            self._held |= FALLBACK if is_day else {"heating_sp": 17.0, "cooling_sp": 24.0}
+        setpoints = [self._held[name] for name in FALLBACK] if self._has_setback else None
+        self._true = self._room.step() | self._gallery.step(setpoints)
         self._totals = {name: total + self._true[name] for name, total in self._totals.items()}
         return self._true

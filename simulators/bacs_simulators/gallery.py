@@ -5,6 +5,7 @@ humidifies it with electric steam. Walls and frames take up moisture and give it
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -29,11 +30,21 @@ class Gallery:
         self._water = self._buffer = water_in_air(21, 55)
         self.seconds = seconds - seconds % STEP
 
-    def step(self) -> dict[str, float]:
-        """Advance by one step. The meters' values are their use during it."""
+    @property
+    def is_open(self) -> bool:
+        return OPENS <= self.seconds / 3600 % 24 < self._closes
+
+    @property
+    def _closes(self) -> int:
+        return CLOSES_ON_THURSDAY if self.seconds // 86_400 % 7 == 0 else CLOSES
+
+    def step(self, setpoints: Sequence[float] | None = None) -> dict[str, float]:
+        """Advance by one step. The meters' values are their use during it.
+
+        `setpoints` are for heating, cooling and RH. Without them it holds the room near 21 °C and 55%.
+        """
         weather, hour, day = self._weather.at(self.seconds), self.seconds / 3600 % 24, (self.seconds // 86_400 + 3) % 7
-        closes = CLOSES_ON_THURSDAY if day == 3 else CLOSES
-        is_open = OPENS <= hour < closes
+        closes, is_open = self._closes, self.is_open
         crowd = max(1 + 0.3 * self._crowd(self.seconds), 0.1) * (1.5 if day >= 5 else 1)
         visitors = is_open * 45 * crowd * math.sqrt(abs(math.sin(math.pi * (hour - OPENS) / (closes - OPENS))))
 
@@ -44,6 +55,9 @@ class Gallery:
             water_in_air(21, 55 + 2 * self._humidity_setpoint(self.seconds)),
         )
         supply = min(max(target + 2.5 * (target - self._air), 15), 30)
+        if setpoints:
+            demand = max(setpoints[0] + 0.3 - self._air, 0) - max(self._air - setpoints[1] + 0.3, 0)
+            supply, target_water = min(max(self._air + 6 * demand, 13), 32), water_in_air(self._air, setpoints[2])
         supply_water = min(target_water + 1.5 * (target_water - self._water), water_in_air(supply, 92))
         # To dry the air, the coil takes part of it down towards its own temperature. The boiler makes up for that.
         dried = max(mixed_water - supply_water, 0)

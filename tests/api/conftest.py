@@ -4,17 +4,18 @@ import httpx
 import numpy as np
 import pytest
 
-from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
 from bacs.models.envelope import model
 from bacs.models.envelope.survey import Survey
 from bacs.models.training import Order, train
-from bacs.nets.spread import Workers, no_progress
+from bacs.nets.spread import Workers
+from bacs.progress import no_progress
 from bacs.service.reloading import Current
 from bacs.site.file import parse_site
 from bacs.site.roles import Role
 from bacs.store import envelopes, faults, tokens
 from bacs.store.opening import open_store
+from bacs.web.app import create_app
 from tests.support.sites import DAY, HEAD, ROOM, SLOT, T0, load, room_history
 
 EXTRA = '[points.pushed]\nunit = "degC"\n[models.untrained]\ntargets = ["pushed"]\ninputs = ["sun"]\n'
@@ -35,7 +36,8 @@ def clients(tmp_path_factory):
         headers = {role: {"Authorization": f"Bearer {tokens.create(store, role, role, now)}"} for role in Role}
         base = f"{address_of(listener)}/api/v1"
         yield {
-            role: stack.enter_context(httpx.Client(base_url=base, headers=headers.get(role), timeout=60)) for role in (*Role, None)
+            role: stack.enter_context(httpx.Client(base_url=base, headers=headers.get(role), timeout=60))
+            for role in (*Role, None)
         }
 
 

@@ -26,13 +26,14 @@ NEEDS = {
 
 def test_every_route_needs_a_token_of_its_role(clients):
     paths = clients[None].get(clients[None].base_url.join("/openapi.json")).json()["paths"]
-    routes = [(method, path.removeprefix("/api/v1")) for path in paths for method in paths[path] if path != "/health"]
+    routes = [(method, path.removeprefix("/api/v1")) for path in paths for method in paths[path] if "/v1/" in path]
+    routes.remove(("post", "/session"))
     assert set(routes) > set(NEEDS)
     for method, path in routes:
         for role, client in clients.items():
             status = client.request(method, re.sub(r"{\w+}", "77", path)).status_code
             refusal = 401 if role is None else None if role.includes(NEEDS.get((method, path), Role.VIEWER)) else 403
-            assert status == refusal if refusal else status in (200, 404, 409, 422), (method, path, role, status)
+            assert status == refusal if refusal else status in (200, 204, 404, 409, 422), (method, path, role, status)
 
 
 def test_a_revoked_token_stops_working_at_once(api, clients):

@@ -120,5 +120,5 @@ def test_however_the_band_jumps_it_and_the_deadband_hold(shapes):
     policy, bands = Policy(margin=0.5, deadband=1, ramp=1), [Band(low, low + width) for low, width in shapes]
     pair = Pair(*policy.resting(*bands[0]))
     for band, coming in pairwise(bands):
-        pair = policy.step(pair, policy.goal(band, coming, 0.5), 0.25, band)
+        pair = policy.step(pair, Pair(*policy.resting(*coming)), 0.25, band)
         assert band.low - 1e-9 <= pair.heating <= pair.cooling - 1 + 1e-9 <= band.high - 1 + 2e-9

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
 from bacs.errors import BacsError, NotReadyError
 from bacs.models.forecaster import scoring
@@ -22,6 +21,7 @@ from bacs.site.file import load_site
 from bacs.site.roles import Role
 from bacs.store import tokens
 from bacs.store.opening import open_store
+from bacs.web.app import create_app
 from tests.support.commands import bacs
 from tests.support.sites import DAY, HEAD, HOUR, T0, load
 

@@ -14,6 +14,7 @@ from bacs.service.running import VirtualClock, open_service
 from bacs.service.schedule import queue_due_jobs
 from bacs.service.spool import Spool
 from bacs.store import jobs, tallies, versions
+from bacs.store.claims import Claims
 from bacs.store.entries import entries
 from bacs.store.records import Origin, Quality, Reading
 from bacs_simulators.server import free_port
@@ -105,7 +106,7 @@ def test_the_schedule_trains_in_another_process_and_estimates_follow(make_store,
 def test_a_failed_or_killed_training_says_why_and_saves_nothing(make_store):
     store = make_store(ROOM)
     failed = jobs.enqueue(store, "train", "room", "me", T0 + 9 * DAY)
-    with closing(Dispatcher(Current(store))) as dispatcher:
+    with closing(Dispatcher(Current(store), Claims(store))) as dispatcher:
         dispatcher.drain()
         load(store, room_history(5))
         killed = jobs.enqueue(store, "train", "room", "me", T0 + 9 * DAY)

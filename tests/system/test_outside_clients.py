@@ -37,7 +37,7 @@ def test_the_apis_pages_work_in_a_browser_with_no_other_host(make_site):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
+        page.goto(f"{address}/docs")
         page.get_by_role("button", name="Authorize").first.click()
         page.locator(".modal-ux input").fill(token)
         page.locator(".modal-ux button.authorize").click()

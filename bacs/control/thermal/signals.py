@@ -79,6 +79,7 @@ def _power(site: Site, plant: Plant, side: Side, values: dict[str, Array]) -> Ar
         scale = (conversion(point.unit, "%").factor / 100 if point.unit else 1) * (
             getattr(plant, f"{side}_capacity") or 1
         )
-    # One point for both is a load that is positive when it heats.
-    signed = values[name] * scale * (-1 if side == "cooling" and plant.heating == name else 1)
-    return np.asarray(np.maximum(signed, 0) if side == "heating" or plant.heating == name else np.abs(signed))
+    # A load is positive when it heats. A room's load, by its formula, is positive when the room is cooled.
+    is_of_a_room = (point.derive or "").startswith("room_")
+    is_reversed = is_of_a_room if side == "heating" else plant.heating == name and not is_of_a_room
+    return np.asarray(np.maximum(values[name] * scale * (-1 if is_reversed else 1), 0))

@@ -17,7 +17,7 @@ import pandas as pd
 from bacs.errors import BacsError, listing, suggestion
 from bacs.intake.tables.grid import Grid, NoTableError, sheet_grid, text_grid
 from bacs.intake.tables.layouts import Column, Dialect, Table, unfold
-from bacs.nets.spread import Progress, no_progress
+from bacs.progress import Progress, no_progress
 from bacs.site.names import snake_case
 from bacs.site.points import Point
 from bacs.site.schema import Site, unknown

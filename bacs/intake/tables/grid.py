@@ -14,6 +14,7 @@ from bacs.intake.tables.cells import Cells, Gatherer
 from bacs.intake.tables.headings import Heading, read_headings, zone_of
 from bacs.intake.tables.numbers import is_numeric
 from bacs.intake.tables.stamps import read_clock, read_stamp
+from bacs.progress import Progress
 from bacs.site.sheets import DELIMITERS, Row, text_rows, tidied
 
 MAX_COLUMNS, MAX_CELLS = 20_000, 50_000_000
@@ -52,7 +53,7 @@ class _Shape:
         return len(cells) > self.time_at and read_stamp(cells[self.time_at], self.numbers) is not None
 
 
-def text_grid(text: str, progress: Callable[[float], None]) -> Grid:
+def text_grid(text: str, progress: Progress) -> Grid:
     head = text[:3_000_000]
     samples = {own: list(islice(tidied(text_rows(head, own)), _SAMPLE)) for own in DELIMITERS if own in head[:100_000]}
     shapes = {own: shape for own, rows in samples.items() if (shape := _shape(rows, numbers=False))}
@@ -66,7 +67,7 @@ def text_grid(text: str, progress: Callable[[float], None]) -> Grid:
     return _grid(samples[delimiter], rows, shapes[delimiter], delimiter, lambda line: progress(min(line / lines, 1)))
 
 
-def sheet_grid(rows: list[Row], progress: Callable[[float], None]) -> Grid:
+def sheet_grid(rows: list[Row], progress: Progress) -> Grid:
     sample = rows[:_SAMPLE]
     if not (shape := _shape(sample, numbers=False) or _shape(sample, numbers=True)):
         raise NoTableError

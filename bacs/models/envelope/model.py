@@ -11,7 +11,7 @@ from bacs.models.envelope.methods import Buildings, Fitted
 from bacs.models.envelope.survey import LIMITS, Survey, type_key
 from bacs.models.envelope.validation import FOLDS, Accuracy, Choice, fit, held_out
 from bacs.models.version import Part
-from bacs.nets.spread import Progress
+from bacs.progress import Progress
 from bacs.store import envelopes
 from bacs.store.opening import Store
 

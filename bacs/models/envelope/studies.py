@@ -9,7 +9,7 @@ from bacs.models.envelope.methods import Buildings
 from bacs.models.envelope.model import Envelope, UValue, estimate
 from bacs.models.envelope.validation import Accuracy, fit, held_out
 from bacs.models.version import Part
-from bacs.nets.spread import Progress
+from bacs.progress import Progress
 
 INPUTS = ("year", "area", "type")
 PLANTED, PLANTED_FACTOR = 10, 3

@@ -51,6 +51,7 @@ def upgrade() -> None:
         "devices",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("up", sa.Boolean(), nullable=True),
+        sa.Column("polled", sa.BigInteger(), nullable=True),
         sa.Column("last_good", sa.BigInteger(), nullable=True),
         sa.Column("last_error", sa.BigInteger(), nullable=True),
         sa.Column("cause", sa.Text(), nullable=True),

@@ -46,8 +46,7 @@ class Loop:
         for _ in range(slots):
             if self.step % (DAY // 4) == 0:
                 self._forecast()
-            service.cycle.tick(self.clock.now)
-            service.dispatcher.drain()
+            service.step(self.clock.now)
             self.advance()
 
     def _forecast(self) -> None:

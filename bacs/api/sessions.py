@@ -1,0 +1,32 @@
+"""Signing a browser in and out."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import Field
+
+from bacs.api.access import AsViewer, cookie_name
+from bacs.api.bodies import Body
+from bacs.store import tokens
+
+router = APIRouter(prefix="/session", tags=["tokens"])
+
+_DAYS = 30
+
+
+class SignIn(Body):
+    token: str = Field(max_length=200, pattern=r"^[!-~]*$")
+
+
+@router.post("", status_code=204)
+def sign_in(body: SignIn, request: Request, response: Response) -> None:
+    """Put a token in a cookie that scripts cannot read. Another site cannot send JSON here, so it cannot do this."""
+    if not tokens.find(request.app.state.current.store, body.token):
+        raise HTTPException(401, "The token is unknown or revoked.", {"WWW-Authenticate": "Bearer"})
+    is_tls = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    response.set_cookie(
+        cookie_name(request), body.token, _DAYS * 86_400, secure=is_tls, httponly=True, samesite="strict"
+    )
+
+
+@router.delete("", status_code=204)
+def sign_out(call: AsViewer, request: Request, response: Response) -> None:
+    response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")

@@ -1,0 +1,31 @@
+"""The API with the dashboard about it."""
+
+from importlib.resources import files
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.gzip import GZipMiddleware
+
+from bacs.api.app import create_api
+from bacs.service.reloading import Current
+from bacs.site.times import Clock
+from bacs.web import energy, faults, models, overview, points, zones
+
+
+def create_app(current: Current, clock: Clock) -> FastAPI:
+    app = create_api(current, clock)
+    for module in (overview, zones, points, faults, models, energy):
+        app.include_router(module.router, include_in_schema=False)
+
+    # Plant rooms are often offline, so the script comes from the installed package.
+    plotly = FastAPI(openapi_url=None)
+
+    @plotly.get("/plotly.min.js")
+    def script() -> FileResponse:
+        path = str(files("plotly").joinpath("package_data/plotly.min.js"))
+        return FileResponse(path, headers={"Cache-Control": "max-age=604800"})
+
+    app.mount("/vendor", GZipMiddleware(plotly, compresslevel=1))
+    app.mount("/static", StaticFiles(packages=[("bacs.web", "static")]))
+    return app

@@ -1,0 +1,149 @@
+"""What every page shares: who may see it, its frame, and how it writes times and numbers."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from importlib.metadata import version
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from bacs.api.access import Call, admitted, cookie_name, csrf_token
+from bacs.api.problems import status_of
+from bacs.errors import BacsError
+from bacs.site.roles import Role
+from bacs.site.times import HOUR
+from bacs.site.units import pretty
+from bacs.store import faults, readings, tallies
+
+PAGE_SIZE = 50
+
+_HEADERS = {
+    # Plotly writes its styles into the page.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def number(value: float | None, digits: int | None = None) -> str:
+    """By default to about four significant digits."""
+    if value is None:
+        return "\N{EN DASH}"
+    if digits is None:
+        return (
+            f"{value:,.0f}"
+            if abs(value) >= 1000
+            else f"{value:.4g}"
+            if abs(value) >= 0.001 or not value
+            else f"{value:.1e}"
+        )
+    return f"{round(value, digits) + 0:,.{digits}f}"
+
+
+@pass_context
+def _local(context: Context, time: datetime | None) -> str:
+    if time is None:
+        return "never"
+    time, now = (own.astimezone(context["site"].timezone) for own in (time, context["now"]))
+    day = (
+        ""
+        if time.date() == now.date()
+        else f"{time:%a} {time.day} {time:%b}{f' {time.year}' * (time.year != now.year)}, "
+    )
+    return f"{day}{time:%H:%M}"
+
+
+@pass_context
+def _ago(context: Context, time: datetime | None) -> str:
+    if time is None:
+        return "never"
+    seconds = max((context["now"] - time).total_seconds(), 0)
+    units = (("d", 86_400), ("h", 3600), ("min", 60))
+    return next(
+        (f"{seconds // size:.0f} {unit} ago" for unit, size in units if seconds >= 2 * size), f"{seconds:.0f} s ago"
+    )
+
+
+_TEMPLATES = Environment(loader=PackageLoader("bacs.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+_TEMPLATES.filters |= {"number": number, "local": _local, "ago": _ago, "unit": pretty}
+_TEMPLATES.globals |= {"release": version("bacs-control"), "plotly_release": version("plotly"), "PAGE_SIZE": PAGE_SIZE}
+
+
+def html(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(context), status, _HEADERS)
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    call: Call
+
+    def page(self, template: str, **context: Any) -> HTMLResponse:
+        call, store, request = self.call, self.call.store, self.request
+        newest, is_stale = self._freshness()
+        return html(
+            template,
+            site=store.site,
+            now=call.now,
+            caller=call.caller,
+            role=call.role,
+            may={role.value: call.role.includes(role) for role in Role},
+            csrf=csrf_token(request.cookies.get(cookie_name(request), "")),
+            path=request.url.path,
+            link=lambda **changes: "?" + urlencode({**request.query_params, **changes}),
+            newest=newest,
+            is_stale=is_stale,
+            unseen=sum(not fault.acknowledged_by for fault in faults.open_ones(store)),
+            **context,
+        )
+
+    def _freshness(self) -> tuple[datetime | None, bool]:
+        store, site = self.call.store, self.call.store.site
+        if site.devices and (polled := tallies.last_poll(store)):
+            return polled, self.call.now - polled > max(3 * site.settings.poll, timedelta(seconds=30))
+        sample = list(site.stored_points)[:200]
+        if not (span := readings.span(store, sample)):
+            return None, False
+        wait = min(site.points[name].longest_wait for name in sample)
+        return span[1], self.call.now - span[1] > HOUR + 2 * wait
+
+
+def _visit(request: Request) -> Visit:
+    return Visit(request, admitted(request))
+
+
+Visitor = Annotated[Visit, Depends(_visit)]
+
+
+class _PageRoute(APIRoute):
+    """A page fails as a page, not as problem details."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handled(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except HTTPException:
+                return RedirectResponse(
+                    "/signin?" + urlencode({"next": f"{request.url.path}?{request.url.query}"}), 303
+                )
+            except BacsError as error:
+                return html("error", status_of(error), message=str(error))
+            except RequestValidationError:
+                return html("error", 422, message="The address of this page is not valid.")
+
+        return handled
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute)

@@ -1,0 +1,46 @@
+// Calls to the API, with the page's proof that they come from it.
+
+const csrf = document.querySelector("meta[name=csrf]")?.content ?? "";
+
+export async function call(method, path, body) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const headers = { "X-CSRF-Token": csrf, "Content-Type": isJson ? "application/json" : "application/octet-stream" };
+  const reply = await fetch(`/api/v1${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body }).catch(() => {
+    throw new Error("The service cannot be reached.");
+  });
+  const answer = await reply.json().catch(() => null);
+  if (!reply.ok) throw new Error(answer?.detail ?? `The service answered ${reply.status}.`);
+  return answer;
+}
+
+// A form's fields that are filled in, each of its own type.
+export function fieldsOf(form) {
+  const value = (field) =>
+    field.type === "checkbox" ? field.checked : field.type === "number" ? field.valueAsNumber : field.value.trim();
+  const filled = [...form.elements].filter((field) => field.name && field.value && field.type !== "file");
+  return Object.fromEntries(filled.map((field) => [field.name, value(field)]));
+}
+
+let fading;
+export function toast(text) {
+  const element = document.getElementById("toast");
+  Object.assign(element, { textContent: text, hidden: false });
+  clearTimeout(fading);
+  fading = setTimeout(() => (element.hidden = true), 6000);
+}
+
+// Run what a form does, and show a failure beside it.
+export async function submitting(form, act) {
+  const problem = form.querySelector(".problem");
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  if (problem) problem.hidden = true;
+  try {
+    await act();
+  } catch (error) {
+    if (problem) Object.assign(problem, { textContent: error.message, hidden: false });
+    else toast(`Not done: ${error.message}`);
+  } finally {
+    form.ariaBusy = null;
+  }
+}

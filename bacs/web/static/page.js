@@ -1,0 +1,114 @@
+// Keeping a page fresh, and sending its forms to the API.
+
+import { call, fieldsOf, submitting, toast } from "./api.js";
+import { drawCharts } from "./charts.js";
+import { watchUpload } from "./upload.js";
+
+const [USUAL, HURRIED] = [10_000, 1000];
+let timer;
+let asked = 0;
+
+// Put a region's new content in place. Its charts stay as they are drawn, and the focus where it is.
+function swap(region, fresh) {
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  if (focused?.matches("input") || region.querySelector("[aria-busy]") || region.shown === fresh.innerHTML) return;
+  region.shown = fresh.innerHTML;
+  const kept = [];
+  for (const chart of fresh.querySelectorAll("[data-chart]")) {
+    const drawn = document.getElementById(chart.id);
+    if (drawn) kept.push([chart, drawn]);
+  }
+  region.replaceChildren(...fresh.childNodes);
+  for (const [chart, drawn] of kept) {
+    drawn.dataset.chart = chart.dataset.chart;
+    chart.replaceWith(drawn);
+  }
+  const isSame = (other) => other.id === focused.id && other.getAttribute("href") === focused.getAttribute("href");
+  if (focused) [...region.querySelectorAll("a, button")].find(isSame)?.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const number = ++asked;
+  try {
+    const reply = await fetch(location.href, { signal: AbortSignal.timeout(30_000) });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (number !== asked) return;
+    if (reply.redirected) return location.assign(reply.url);
+    if (!reply.ok) throw new Error(reply.statusText);
+    const top = scrollY;
+    for (const region of document.querySelectorAll("[data-live]")) swap(region, page.getElementById(region.id));
+    scrollTo(scrollX, top);
+    document.getElementById("offline").hidden = true;
+    await drawCharts(zoomed);
+  } catch {
+    document.getElementById("offline").hidden = false;
+  }
+  if (number === asked) schedule();
+}
+
+function schedule() {
+  timer = setTimeout(() => (document.hidden ? schedule() : refresh()), document.querySelector("[data-hurry]") ? HURRIED : USUAL);
+}
+
+function show(changes) {
+  const url = new URL(location);
+  for (const [key, value] of Object.entries(changes)) value ? url.searchParams.set(key, value) : url.searchParams.delete(key);
+  history.replaceState(null, "", url);
+  return refresh();
+}
+
+const zoomed = (from, to) => show({ from: from?.slice(0, 16).replace(" ", "T"), to: to?.slice(0, 16).replace(" ", "T") });
+
+function enter() {
+  const next = new URL(new URLSearchParams(location.search).get("next") ?? "/", location.origin);
+  location.replace(next.origin === location.origin ? next : "/");
+}
+
+function showUValue(form, { u_value, low, high, outside_range }) {
+  const doubt = outside_range.length ? ` The ${outside_range.join(" and ")} lies outside the survey.` : "";
+  form.querySelector("output").textContent = `${u_value.toFixed(2)} W/m²K, likely ${low.toFixed(2)} to ${high.toFixed(2)}.${doubt}`;
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  const { call: route, confirm: question, done, then } = form.dataset;
+  if (!route) return;
+  event.preventDefault();
+  if (question && !confirm(question)) return;
+  const [method, path] = route.split(" ");
+  let isDone = false;
+  submitting(form, async () => {
+    const answer = await call(method, path, method === "DELETE" ? undefined : fieldsOf(form));
+    if (form.id === "signin") enter();
+    else if (form.id === "envelope") showUValue(form, answer);
+    else if (then) location.assign(then);
+    else isDone = true;
+  }).then(async () => {
+    if (!isDone) return;
+    toast(done);
+    form.reset();
+    await refresh();
+    // The service acts on an order within a second.
+    setTimeout(refresh, 1500);
+  });
+});
+
+const signIn = document.getElementById("signin");
+if (signIn) {
+  // A link may carry the token after the #, which a browser sends to no server.
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  history.replaceState(null, "", location.pathname + location.search);
+  if (token) Object.assign(signIn.elements.token, { value: token }).form.requestSubmit();
+} else if (document.getElementById("offline")) {
+  let typing;
+  document.querySelector("[data-search]")?.addEventListener("input", ({ target }) => {
+    clearTimeout(typing);
+    typing = setTimeout(() => show({ search: target.value, offset: null }), 150);
+  });
+  if (document.getElementById("upload")) watchUpload(document.getElementById("upload"));
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts(zoomed, true));
+  drawCharts(zoomed);
+  schedule();
+}

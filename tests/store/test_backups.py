@@ -1,0 +1,127 @@
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from bacs.control import setpoints
+from bacs.errors import BacsError
+from bacs.service.running import open_service
+from bacs.site.file import load_site
+from bacs.site.roles import Role
+from bacs.store import faults, jobs, migrating, readings, retention, tokens
+from bacs.store.opening import open_store
+from bacs.store.records import Origin, Quality, Reading
+from benchmarks.kills import REVISION
+from tests.support.commands import bacs
+from tests.support.sites import DAY, HEAD, ROOM, T0, load, room_history
+
+
+@pytest.fixture
+def store(make_store):
+    load(store := make_store(ROOM), room_history(3).assign(sun=-0.0))
+    tokens.create(store, "ann", Role.ADMIN, T0)
+    faults.record(store, [faults.Finding("stale", "sun", ["sun", "ü"], "No value.", T0, T0)], [], T0 + DAY)
+    jobs.enqueue(store, "train", "room", "ann", T0)
+    setpoints.record(store, "room", T0 + DAY)
+    return store
+
+
+def contents(site):
+    return [
+        bacs(*command, "--site", site).out for command in (["export"], ["faults", "list", "--json"], ["token", "list"])
+    ]
+
+
+def other_site(database="bacs.db"):
+    Path("other").mkdir()
+    Path("other/bacs.toml").write_text(f'{HEAD}database = "{database}"\n{ROOM}')
+    return "other"
+
+
+def test_a_backup_restores_whole_and_only_its_owner_may_read_it(store):
+    assert "864 readings" in bacs("backup", "site.backup").err
+    assert Path("site.backup").stat().st_mode & 0o077 == 0
+    bacs("restore", "site.backup", "--site", other := other_site())
+    assert contents(other) == contents(".")
+
+
+@pytest.mark.full
+def test_a_site_moves_to_postgresql_and_goes_on_there(store, postgres):
+    bacs("backup", "site.backup")
+    bacs("restore", "site.backup", "--site", other := other_site(postgres.new_database()))
+    assert contents(other) == contents(".")
+    with open_store(load_site(Path(other))) as moved:
+        assert jobs.enqueue(moved, "fill", None, "ann", T0).id > 1
+
+
+def test_a_backup_made_while_readings_are_written_is_of_one_moment(store):
+    done = threading.Event()
+
+    def write():
+        for day in range(3, 1000):
+            with store.write() as connection:
+                for name in store.site.points:
+                    readings.write(
+                        store, connection, [Reading(name, T0 + day * DAY, 1, Quality.GOOD, Origin.POLLED, 1)], "all"
+                    )
+            if done.is_set():
+                return
+
+    (writer := threading.Thread(target=write)).start()
+    bacs("backup", "site.backup")
+    done.set()
+    writer.join()
+    with closing(sqlite3.connect("site.backup")) as copy:
+        assert len(set(copy.execute("SELECT count(*) FROM readings GROUP BY point_id"))) == 1
+
+
+@pytest.mark.parametrize("damage", ["a value", "cut off", "not a backup"])
+def test_a_damaged_backup_restores_nothing(store, damage):
+    bacs("backup", file := Path("site.backup"))
+    before = contents(".")
+    if damage == "a value":
+        with closing(sqlite3.connect(file)) as copy, copy:
+            copy.execute("UPDATE readings SET value = value + 1e-9 WHERE slot = (SELECT min(slot) FROM readings)")
+    else:
+        file.write_bytes(file.read_bytes()[:50_000] if damage == "cut off" else b"time,t\n")
+    assert "Nothing was restored" in bacs("restore", file, "--replace", fails=True).err
+    assert contents(".") == before
+
+
+def test_nothing_is_overwritten_unasked_or_under_a_running_service(store):
+    bacs("backup", "site.backup")
+    assert "is not a backup" in bacs("backup", "bacs.toml", fails=True).err
+    assert "--replace" in bacs("restore", "site.backup", fails=True).err
+    with open_service(store):
+        assert "already running" in bacs("restore", "site.backup", "--replace", fails=True).err
+    load(store, room_history(4))
+    bacs("restore", "site.backup", "--replace")
+    assert len(readings.measured(store, ["sun"])) == 3 * 96
+    assert len(list(Path().glob("before-restore-*.backup"))) == 1
+
+
+def test_a_migration_backs_up_first_and_the_older_program_then_refuses_the_database(store, monkeypatch):
+    old, before = migrating.head(), contents(".")
+    shutil.copytree(migrating._scripts(migrating.SCRIPTS).dir, "scripts")
+    Path("scripts/versions/later.py").write_text(REVISION.format(old))
+    with monkeypatch.context() as newer:
+        newer.setattr(migrating, "SCRIPTS", str(Path("scripts").resolve()))
+        assert contents(".") == before
+    with pytest.raises(BacsError, match="newer bacs"), open_store(store.site):
+        pass
+    bacs("restore", f"before-migration-from-{old}.backup", "--site", other := other_site())
+    assert contents(other) == before
+
+
+def test_history_is_kept_unless_asked_and_then_goes_a_month_a_day_at_most(make_store):
+    load(store := make_store(ROOM), room_history(80))
+    retention.prune(store, T0 + 900 * DAY)
+    assert readings.span(store, ["sun"])[0] == T0
+    store, starts = make_store(ROOM, HEAD + 'keep = "30d"\n'), []
+    for day in (80, 80.5, 81):
+        retention.prune(store, T0 + day * DAY)
+        starts.append((readings.span(store, ["sun"])[0] - T0).days)
+    assert starts == [30, 30, 51]
