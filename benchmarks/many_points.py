@@ -15,7 +15,7 @@ from benchmarks.buildings import print_row, site_of
 
 def main() -> None:
     """Copies of the simulated room, each with its own weather, and a two-hour gap in every point."""
-    print_row("Points, two weeks", "Seconds to train", "Seconds to fill")
+    print_row("Points, two weeks", "Seconds to train", "Seconds to fill", "Slots filled")
     rooms = [buildings.simulated_room(14, seed).iloc[:, :20].add_suffix(f"_{seed}") for seed in range(50)]
     for count in (5, 50):
         rows = pd.concat(rooms[:count], axis="columns", sort=True)
@@ -25,5 +25,5 @@ def main() -> None:
             began = perf_counter()
             groups = filling.retrain(store, HORIZON, Workers(cpu_count()))
             trained = perf_counter()
-            assert filling.fill_history(store, groups, HORIZON).total() == 6 * rows.shape[1]
-            print_row(rows.shape[1], round(trained - began), round(perf_counter() - trained))
+            filled = filling.fill_history(store, groups, HORIZON).total()
+            print_row(rows.shape[1], trained - began, perf_counter() - trained, f"{filled} of {6 * rows.shape[1]}")

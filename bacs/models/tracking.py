@@ -11,9 +11,11 @@ from pydantic import BaseModel, Field
 from bacs.errors import NotReadyError
 from bacs.models import estimates
 from bacs.models.estimates import Estimate
+from bacs.models.forecaster import scoring
+from bacs.models.forecaster.engine import LOOK_BACK, Record
 from bacs.models.history import measured_rows
 from bacs.models.prediction import predict
-from bacs.models.version import Version, usable_version
+from bacs.models.version import Document, Version, usable_version
 from bacs.nets.network import Array
 from bacs.site.times import DAY, HORIZON, format_time
 from bacs.store import readings
@@ -22,6 +24,7 @@ from bacs.store.opening import Store
 DRIFT_WINDOW = 2 * DAY
 DRIFT_COVERAGE = 0.5  # of an interval that should hold 90%
 _LEAST_HOURS = 24
+_MOST_ORIGINS = 300
 
 
 class Error(BaseModel, frozen=True):
@@ -118,14 +121,35 @@ def compare(
             f"No slot from {format_time(first)} on has every input and target. Wait for more data, or give an "
             "earlier start, which flatters a version that was trained on it."
         )
-    errors = {}
-    for version in found:
-        made = predict(version.document, rows[[variable.name for variable in version.document.inputs]].to_numpy())
-        errors[version.number] = {
-            target.name: Error.of(rows[target.name].to_numpy(), made.values[:, n], made.lows[:, n], made.highs[:, n])
-            for n, target in enumerate(version.document.targets)
-        }
+    errors = {
+        version.number: _of_forecasts(store, version.document, pd.DatetimeIndex(rows.index))
+        if version.document.forecast
+        else _of_estimates(version.document, rows)
+        for version in found
+    }
     seen_by = [version.number for version in found if version.document.seen_until > rows.index[0]]
     return Comparison(
         rows.index[0].to_pydatetime(), rows.index[-1].to_pydatetime() + store.site.interval, errors, seen_by
     )
+
+
+def _of_estimates(document: Document, rows: pd.DataFrame) -> dict[str, Error]:
+    made = predict(document, rows[document.names[0]].to_numpy())
+    return {
+        target.name: Error.of(rows[target.name].to_numpy(), made.values[:, n], made.lows[:, n], made.highs[:, n])
+        for n, target in enumerate(document.targets)
+    }
+
+
+def _of_forecasts(store: Store, document: Document, times: pd.DatetimeIndex) -> dict[str, Error]:
+    """Over the day that follows each of some of the slots, with nothing known of the future."""
+    assert document.forecast
+    record = Record.load(store, *document.names, times[0] - LOOK_BACK, times[-1] + store.site.interval)
+    origins = np.random.default_rng(0).permutation(record.values.index.get_indexer(times))[:_MOST_ORIGINS]
+    steps = range(0, record.day, record.day // 8)
+    found = scoring.trial(record, document, "nothing", origins, steps)
+    halves = np.transpose(document.forecast.half_widths["nothing"]["slot"])[steps] * found.scale
+    table = np.array([found.measured, found.forecast, found.forecast - halves, found.forecast + halves])
+    if not (scored := ~np.isnan(table).any(axis=(0, 3))).any():
+        raise NotReadyError("None of those slots has the recent values that a forecast needs. Give a longer range.")
+    return {target.name: Error.of(*table[:, scored, n]) for n, target in enumerate(document.targets)}

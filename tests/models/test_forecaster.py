@@ -10,6 +10,7 @@ import pytest
 from bacs.api.app import create_app
 from bacs.api.server import address_of, listen, serving
 from bacs.errors import BacsError, NotReadyError
+from bacs.models import tracking
 from bacs.models.forecaster import scoring
 from bacs.models.forecaster.engine import Record
 from bacs.models.forecaster.forecasts import JOURNAL, OWN_PAST, Question, forecast
@@ -178,6 +179,12 @@ def test_a_backtest_scores_by_horizon_against_yesterday_and_saves_nothing(store,
     assert (room["rmse"] < room["yesterday_rmse"] / 3, room["cv_rmse"]) == (True, None)
     assert (gas["cv_rmse"] < 0.15, abs(gas["nmbe"]) < 0.05, 0.75 < gas["coverage"] <= 1) == (True, True, True)
     assert len(json.loads(bacs("versions", "list", "m", "--json").out)) == 1
+
+
+def test_versions_of_a_forecaster_are_compared_by_their_blind_forecasts(store):
+    """Each of the ten unseen days' slots starts a forecast, which is scored at up to eight steps."""
+    room = tracking.compare(store, "m", [1], None).errors[1]["room_t"]
+    assert (room.rows > 7 * 10 * 24, 0.25 < room.rmse < 1, 0.75 < room.coverage < 1) == (True, True, True)
 
 
 @pytest.mark.full
