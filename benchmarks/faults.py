@@ -12,6 +12,7 @@ import pandas as pd
 
 from bacs.repair.autoencoder import Windows, scale_of
 from bacs.repair.norms import Norms
+from bacs.repair.sensors import WINDOW
 from bacs.repair.symptoms import SMALLEST_OFFSET, Episode, episodes
 from benchmarks import buildings
 from benchmarks.buildings import print_row
@@ -43,16 +44,44 @@ def archives() -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
     yield "ROBOD", on_grid(robod), ["air_temperature", "supply_air_temperature", "offcoil_air_temp", "dry_bulb_temp"]
 
 
-def weeks(rows: pd.DataFrame, temperatures: list[str]) -> Iterator[tuple[int, Windows, Norms, np.ndarray, np.ndarray]]:
-    """The row at which each window starts, two days before its week; then what judges it, and each point's kelvin."""
+def trainings(
+    rows: pd.DataFrame, temperatures: list[str]
+) -> Iterator[tuple[int, Windows, Norms, np.ndarray, np.ndarray]]:
+    """The row at which each week starts; all rows in its units; then what judges it, and each point's kelvin."""
     for start in range(14 * DAY, len(rows) - 5 * DAY, 7 * DAY):
         past = rows[max(start - 120 * DAY, 0) : start].copy()
         for time, hours in TURIN_FREEZES:
             past.loc[pd.Timestamp(time) : pd.Timestamp(time) + timedelta(hours=hours)] = np.nan  # found by then
         mean, deviation = scale_of(past)
         smallest = np.where(rows.columns.isin(temperatures), SMALLEST_OFFSET / deviation, np.inf)
-        window = Windows.of(rows[start - 2 * DAY : start + 7 * DAY], mean, deviation, SLOT)
-        yield start - 2 * DAY, window, Norms.of(Windows.of(past, mean, deviation, SLOT)), smallest, 1 / deviation
+        norms = Norms.of(Windows.of(past, mean, deviation, SLOT))
+        yield start, Windows.of(rows, mean, deviation, SLOT), norms, smallest, 1 / deviation
+
+
+def weeks(rows: pd.DataFrame, temperatures: list[str]) -> Iterator[tuple[int, Windows, Norms, np.ndarray, np.ndarray]]:
+    """The same, for a window that starts two days before each week."""
+    for start, whole, *judges in trainings(rows, temperatures):
+        yield start - 2 * DAY, part(whole, start - 2 * DAY, start + 7 * DAY), *judges
+
+
+def part(whole: Windows, start: int, end: int) -> Windows:
+    return replace(whole, values=whole.values[start:end], clock=whole.clock[start:end])
+
+
+def live_alarms(rows: pd.DataFrame, temperatures: list[str]) -> tuple[float, float]:
+    """False alarms a point-month and the share of readings that they cover, when each hour is judged as it comes."""
+    covered, alarms, slots, length = {}, 0, 0, WINDOW // SLOT
+    for start, whole, norms, smallest, _ in trainings(rows, temperatures):
+        slots += np.isfinite(whole.values[start : start + 7 * DAY]).sum()
+        for first in range(start - length, min(start + 7 * DAY, len(rows)) - length, DAY // 24):
+            for e in episodes(norms, part(whole, first, first + length), np.ones(rows.shape[1], bool), smallest):
+                reported = e.end == length or (e.kind != "offset" and e.found >= DAY)  # as by sensors.misreadings
+                if reported and not is_real(rows.index[first + e.found]):
+                    own = covered.setdefault((e.kind, e.columns), np.zeros(len(rows), bool))
+                    alarms += not own[first + e.start : first + e.end].any()
+                    own[first + e.start : first + e.end] = True
+    suspect = sum(own.sum() * len(columns) for (_, columns), own in covered.items())
+    return alarms / (slots / (30 * DAY)), suspect / slots
 
 
 def planted(values: np.ndarray, kind: str, row: int, size: float) -> np.ndarray:
@@ -66,8 +95,8 @@ def planted(values: np.ndarray, kind: str, row: int, size: float) -> np.ndarray:
     return values
 
 
-def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[pd.DataFrame, float, float]:
-    """A row for each planted fault. Then false alarms a point-month, and the share of readings that they cover."""
+def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[pd.DataFrame, float]:
+    """A row for each planted fault. Then false alarms a point-month."""
     rng, trials, false, slots = np.random.default_rng(0), [], [], 0
     everything = np.ones(rows.shape[1], bool)
     for first, window, norms, smallest, kelvin in weeks(rows, temperatures):
@@ -84,8 +113,7 @@ def score(rows: pd.DataFrame, temperatures: list[str]) -> tuple[pd.DataFrame, fl
                 new = episodes(norms, replace(window, values=values), everything, smallest)
                 found = any(names(e, KINDS[kind], column, row) for e in new if not any(same(e, c) for c in clean))
                 trials.append({"point": rows.columns[column], "kind": kind, "found": found})
-    suspect = sum((e.end - e.start) * len(e.columns) for e in false)
-    return pd.DataFrame(trials), len(false) / (slots / (30 * DAY)), suspect / slots
+    return pd.DataFrame(trials), len(false) / (slots / (30 * DAY))
 
 
 def counts(trials: pd.DataFrame) -> list[str]:
@@ -117,9 +145,9 @@ def main() -> None:
                 began = max(pd.Timestamp(start) for start, _ in TURIN_FREEZES if pd.Timestamp(start) <= time)
                 print_row(began, time + SLOT - began, ", ".join(rows.columns[list(episode.columns)]))
     print()
-    print_row("Archive", *KINDS, "False alarms a point-month", "Good readings made suspect")
+    print_row("Archive", *KINDS, "False alarms a point-month", "The same, live", "Good readings made suspect")
     for name, rows, temperatures in archives():
-        trials, false, suspect = score(rows, temperatures)
-        print_row(name, *counts(trials), false, f"{suspect:.1%}")
+        (trials, false), (live, suspect) = score(rows, temperatures), live_alarms(rows, temperatures)
+        print_row(name, *counts(trials), false, live, f"{suspect:.1%}")
         for point in temperatures:
-            print_row(f"of which {point}", *counts(trials[trials["point"] == point]), "", "")
+            print_row(f"of which {point}", *counts(trials[trials["point"] == point]), "", "", "")

@@ -24,7 +24,6 @@ from bacs.store.opening import Store
 from bacs.store.records import Quality
 
 WINDOW = 4 * DAY
-LEAD_IN = 2 * DAY  # what a verdict needs to know of the time before it
 LEAST_HISTORY = 7 * DAY  # a shorter one has not shown a weekend
 SILENCE = HOUR
 
@@ -33,9 +32,11 @@ def misreadings(store: Store, groups: Sequence[Group], now: datetime) -> Iterato
     """Frozen, spiking and offset sensors of the last few days."""
     for group in groups:
         history = filling.on_grid(store, group.points.tolist(), now - WINDOW, now, trusted=False)
-        # What was found in the window's lead-in was judged before, with the days that led up to it.
-        found = _findings(store, history, group.norms, group.mean, group.deviation)
-        yield from (finding for finding in found if finding.opened > now - WINDOW + LEAD_IN or not finding.closed)
+        for finding in _findings(store, history, group.norms, group.mean, group.deviation):
+            # What was found in the window's first day was judged before, with the day that led up to it. An offset
+            # that has ended was either reported while it lasted, or is a second thought as the window moves on.
+            if not finding.closed or (finding.kind != "offset" and finding.opened > now - WINDOW + DAY):
+                yield finding
 
 
 def scan(store: Store, start: datetime, end: datetime, progress: Progress) -> list[Finding]:
@@ -48,7 +49,7 @@ def scan(store: Store, start: datetime, end: datetime, progress: Progress) -> li
             mean, deviation = scale_of(about)
             norms = Norms.of(Windows.of(about, mean, deviation, site.interval))
             history = filling.on_grid(
-                store, list(about.columns), first - LEAD_IN, min(last + WINDOW, end), trusted=False
+                store, list(about.columns), first - 2 * DAY, min(last + WINDOW, end), trusted=False
             )
             until = history.index[-1] + site.interval
             own = (f for f in _findings(store, history, norms, mean, deviation) if first < f.opened <= last)

@@ -79,6 +79,12 @@ def test_a_fault_names_the_guilty_points_alone_and_closes(watched, kind, names, 
     assert first <= fault.opened <= first + length + 2 * SLOT <= fault.closed + SLOT <= first + length + DAY
 
 
+def test_the_service_raises_no_offset_in_hindsight(watched):
+    rows = building()
+    rows.loc[START + DAY : START + 2 * DAY, "room_t"] += 2
+    assert watched(rows, [72])[1] == []
+
+
 def test_suspect_readings_stay_visible_while_models_get_the_reconstruction(watched):
     rows, first = building(), START + 2 * HOUR
     rows.loc[first:, "room_t"] += 2
