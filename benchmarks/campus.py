@@ -1,6 +1,7 @@
 """`bacs serve` on the wall clock, polling 10,000 points each minute while a model trains.
 
-A slot is two minutes here, so the work of each slot comes seven times as often as by default. BACS_POINTS sets another size.
+A slot is two minutes here, so the work of each slot comes seven times as often as by default.
+BACS_POINTS sets another size.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""kill -9 at random moments of polling, pushing, importing, training and migrating, and what the store holds afterwards.
+"""kill -9 at random moments of polling, pushing, importing, training and migrating, and what survives.
 
 Each kind of work runs in a forked process, which tells the parent of whatever it has acknowledged.
 """
@@ -39,7 +39,8 @@ from benchmarks.buildings import print_row
 START, SLOT, POLL = datetime(2026, 1, 5, tzinfo=UTC), timedelta(minutes=15), timedelta(minutes=5)
 ROWS, COLUMNS = 2000, 10
 SITE = (
-    '[site]\nname = "Kills"\ntimezone = "UTC"\npoll = "5min"\n[buses.b]\nurl = "tcp://127.0.0.1:{}"\n[devices.d]\nbus = "b"\n'
+    '[site]\nname = "Kills"\ntimezone = "UTC"\npoll = "5min"\n'
+    '[buses.b]\nurl = "tcp://127.0.0.1:{}"\n[devices.d]\nbus = "b"\n'
     '[points.tick]\ndevice = "d"\ntable = "holding"\naddress = 0\ntype = "uint16"\n'
     '[points.meter]\ndevice = "d"\ntable = "holding"\naddress = 1\ntype = "uint16"\nkind = "counter"\n[points.pushed]\n'
     '[models.m]\ntargets = ["c0"]\ninputs = ["c1"]\n' + "".join(f"[points.c{n}]\n" for n in range(COLUMNS))

@@ -31,8 +31,8 @@ START, SLOTS = datetime(2025, 1, 1, tzinfo=UTC), 35_040
 INPUTS = [f"p{n}" for n in range(1, 21)]
 YEAR = f"""
 WITH RECURSIVE slots(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM slots WHERE n < {SLOTS - 1})
-INSERT INTO readings SELECT ?1, {START.timestamp():.0f}000 + 900000 * n, round(20 + 3 * sin(n / 15.3 + ?1) + random() / 1e19, 2),
-'good', 'imported', 1 FROM slots
+INSERT INTO readings SELECT ?1, {START.timestamp():.0f}000 + 900000 * n,
+round(20 + 3 * sin(n / 15.3 + ?1) + random() / 1e19, 2), 'good', 'imported', 1 FROM slots
 """
 
 

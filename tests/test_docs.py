@@ -7,11 +7,11 @@ import typer
 
 from bacs.api.app import create_api
 from bacs.cli.main import app
-from bacs.physics.bands import STANDARDS
 from bacs.site.calendar import CALENDAR
 from bacs.site.fields import keys_of
 from bacs.site.file import INNER_TABLES, TABLES
 from bacs.site.times import wall_clock
+from bacs.site.zones import BANDS
 from tests.support.commands import ROOT
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -28,7 +28,7 @@ def commands(group, name="bacs"):
 def test_every_key_and_name_of_the_site_file_is_documented():
     keys = [key for table in (TABLES | INNER_TABLES).values() for key in keys_of(table)]
     assert [key for key in [*keys, *CALENDAR] if f"`{key}`" not in PAGES[ROOT / "docs/site-file.md"]] == []
-    assert [name for name in STANDARDS if f"`{name}`" not in MANUAL] == []
+    assert [name for name in BANDS if f"`{name}`" not in MANUAL] == []
 
 
 def test_every_command_and_option_is_documented():

@@ -41,6 +41,7 @@ class Limits:
     warmest: Array
     swing: float  # K in a day, as far as humidity allows
     humidity: Humidity | None
+    kept: Band | None  # of a collection, at all hours
     comfort: Comfort
     running_mean: float | None
 
@@ -69,7 +70,8 @@ def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) 
         deadband = zone.kelvins("deadband", celsius)
         coolest = np.clip(np.minimum(allowed[0], allowed[1] - deadband), low, high - deadband)
         warmest = np.clip(allowed[1], coolest + deadband, high)
-    return Limits(slots, is_closed, low, high, coolest, warmest, swing, humidity, comfort, running_mean(days[1:]))
+    kept = _kept(zone, celsius, seasonal[0]) if humidity else None
+    return Limits(slots, is_closed, low, high, coolest, warmest, swing, humidity, kept, comfort, running_mean(days[1:]))
 
 
 def conserved_share(store: Store, zone: Zone, start: datetime, end: datetime) -> float | None:

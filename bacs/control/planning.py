@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bacs.control import expectations, programme
 from bacs.control.limits import Limits
@@ -26,7 +27,7 @@ LOOK_BACK = 5 * DAY
 _LASTING, _PASSING = 24.0, 1.5  # hours over which the model's error is averaged, and the second's fading
 _CHECKED, _LOST = 6.0, 1.5  # the hours over which the model must keep track, and the least K that say it has not
 _FINE = 3.0  # hours that are planned slot by slot
-_LAG = 0.25  # hours
+_LAG, _EARLY = 0.25, 0.5  # hours
 _RUNNING = 0.01  # of its capacity, from which the plant counts as on
 
 
@@ -101,8 +102,12 @@ def course_of(
     output = np.array([1 - dynamics.radiant, dynamics.radiant, 0, 0])[: len(a)]
     offset = _offset(store, zone, limits, states @ output, hours)
 
-    # The end of a slot is the start of the next, so it keeps to the limits of both.
-    low, high = np.maximum(limits.coolest[:-1], limits.coolest[1:]), np.minimum(limits.warmest[:-1], limits.warmest[1:])
+    # The end of a slot is the start of the next. A tighter limit is met a little early, since thermostats lag.
+    reach = 2 + round(_EARLY / hours)
+    low, high = (
+        extreme(sliding_window_view(np.pad(own, (0, reach - 2), "edge"), reach), axis=1)
+        for extreme, own in ((np.max, limits.coolest), (np.min, limits.warmest))
+    )
     room = np.clip((high - low - policy.deadband) / sum(margins), 0, 1)
     low, high = low + margins[0] * room, np.maximum(high - margins[1] * room, low + margins[0] * room)
     bought = 1 / np.array([plant.heating_cop, plant.cooling_cop])

@@ -95,6 +95,9 @@ def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | 
     pair = policy.step(last.pair, goal, hours, limits.band)
     offset = clamp(policy.toward(last.offset, wanted.offset, hours), -bound, bound)
     air = _air(course, pair, policy, bound, before) if course else Pair(pair.heating - offset, pair.cooling - offset)
+    if limits.kept:  # for a collection it is the air that counts
+        low, high = limits.kept.low + _NEAR, limits.kept.high - _NEAR
+        air = Pair(clamp(air.heating, low, high - policy.deadband), clamp(air.cooling, low + policy.deadband, high))
     plan = plan_of(site, name, course, limits, _ramped(policy, pair, goals, limits, course.hours)) if course else None
 
     def shown(celsius: float) -> float:
@@ -121,7 +124,7 @@ def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | 
         assumed=room.offset is None,
         temperature=_temperature(room, from_celsius),
         running_mean=None if limits.running_mean is None else shown(limits.running_mean),
-        aim=course and _aim(course, pair, attempt.shortfalls, from_celsius),
+        aim=course and _aim(course, pair, limits, attempt.shortfalls, from_celsius),
         hazard=(hazard_of(store, zone, slot) or attempt.hazard) if zone.control else None,
         reason=" ".join(filter(None, why)),
     )
@@ -165,10 +168,12 @@ def _shortfalls(
     return both["low"], both["high"]
 
 
-def _aim(course: Course, pair: Pair, shortfalls: tuple[Shortfall, Shortfall], from_celsius: Conversion) -> Aim:
-    p, expected = course.problem, clamp(float(course.operative[0]), *pair)
-    holds_low = course.running[0, 0] and abs(course.operative[0] - p.low[0]) < _NEAR
-    holds_high = course.running[0, 1] and abs(course.operative[0] - p.high[0]) < _NEAR
+def _aim(
+    course: Course, pair: Pair, limits: Limits, shortfalls: tuple[Shortfall, Shortfall], from_celsius: Conversion
+) -> Aim:
+    expected = clamp(float(course.operative[0]), *pair)
+    holds_low = course.running[0, 0] and course.operative[0] - limits.low[1] < shortfalls[0].margin + _NEAR
+    holds_high = course.running[0, 1] and limits.high[1] - course.operative[0] < shortfalls[1].margin + _NEAR
     near = "low" if holds_low else "high" if holds_high else None
     return Aim(operative=round(from_celsius(expected), 3), near=near, low=shortfalls[0], high=shortfalls[1])
 

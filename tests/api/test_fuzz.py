@@ -14,7 +14,7 @@ def test_no_request_gives_a_server_error(clients, tmp_path):
     # Real names get requests past the 404s. The admin's own token has to outlast the run.
     (tmp_path / "schemathesis.toml").write_text(
         '[[operations]]\ninclude-path-regex = "/(models|zones)/"\nparameters = { name = "room", number = 1 }\n'
-        '[[operations]]\ninclude-method = "DELETE"\ninclude-path-regex = "/tokens/"\nparameters = { name = "viewer2" }\n'
+        '[[operations]]\ninclude-method = "DELETE"\ninclude-path-regex = "/tokens/"\nparameters = { name = "x" }\n'
     )
     options = [
         "--checks",

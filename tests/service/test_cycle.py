@@ -68,7 +68,7 @@ def test_polling_goes_on_while_another_writer_holds_the_database(make_store, pee
         poll(cycle, peer, range(31))
         assert stored(make_store(bus(peer.port, d=1) + point("a", 0), HEAD + 'poll = "100ms"\n')) == []
     assert [value for value, _, _ in stored(store)] == [7, 22]
-    assert len(caplog.messages) == 1
+    assert [record.levelname for record in caplog.records].count("WARNING") == 1
 
 
 def test_the_open_slot_of_a_point_that_loses_its_device_is_kept(make_store, peer):

@@ -47,7 +47,7 @@ def test_an_operator_signs_in_reads_overrides_acknowledges_uploads_and_retrains(
         page.keyboard.type(token)
         page.keyboard.press("Enter")
         expect(page.locator("#state")).to_contain_text("Controlling")
-        expect(page.locator("#chart-1 .legendtext").first).to_have_text("Band")
+        expect(page.locator("#chart-2 .legendtext").first).to_have_text("Heating")
         assert (page.evaluate("document.cookie"), bms.pair()) == ("", FOLLOWING)
 
         page.get_by_label("Heating, °C").fill("22.5")

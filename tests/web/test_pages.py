@@ -78,7 +78,8 @@ def test_a_viewer_sees_no_controls_and_cannot_use_them(store, browser):
 
 
 def test_a_new_site_says_what_to_do_next_and_old_data_is_called_stale(make_store, browser):
-    assert "Nothing has been measured yet" in browser(store := make_store(ROOM)).get("/").text
+    store = make_store(ROOM)
+    assert "Nothing has been measured yet" in browser(store).get("/").text
     load(store, room_history(3))
     assert "is stale" not in browser(store, Role.JOB).get("/").text
     assert "is stale" in browser(store, Role.VIEWER, NOW + DAY).get("/").text

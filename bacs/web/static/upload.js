@@ -7,8 +7,9 @@ const element = (tag, textContent, className = "") => Object.assign(document.cre
 function show(report) {
   const section = document.getElementById("report");
   const clock = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: section.dataset.zone });
-  const slots = report.columns.reduce((sum, column) => sum + column.stored, 0).toLocaleString("en");
-  section.querySelector("h2").textContent = report.dry_run ? `Preview: ${slots} slots would be stored` : `Imported ${slots} slots`;
+  const slots = report.columns.reduce((sum, column) => sum + column.stored, 0);
+  const count = `${slots.toLocaleString("en")} slot${slots === 1 ? "" : "s"}`;
+  section.querySelector("h2").textContent = report.dry_run ? `Preview: ${count} would be stored` : `Imported ${count}`;
   const rows = report.columns.map(({ point, column, read_as, first, unit, stored, kept, ...rest }) => {
     const row = document.createElement("tr");
     const value = first.length ? `${+first[0][1].toPrecision(6)} ${unit ?? ""} at ${clock.format(new Date(first[0][0]))}` : "";
