@@ -39,7 +39,12 @@ round(20 + 3 * sin(n / 15.3 + ?1) + random() / 1e19, 2), 'good', 'imported', 1 F
 def serve(folder: Path, listener: object) -> None:
     with open_store(load_site(folder)) as store:
         app = create_app(Current(store), wall_clock)
-        app.post("/empty")(dict)
+
+        @app.post("/empty")
+        def empty() -> None:
+            pass
+
+        app.router.routes.insert(0, app.router.routes.pop())  # so that it is found at once
         with serving(app, listener):
             sleep(3600)
 
@@ -79,7 +84,7 @@ def main() -> None:
                         database.execute(YEAR, (store.point_ids[f"p{number}"],))
             train(store, Order("m"), START + timedelta(10), Workers())
             token = tokens.create(store, "benchmark", Role.VIEWER, START)
-        with served(folder) as port, closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        with served(folder) as port, closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as connection:
 
             def timed(path: str, body: object = None) -> float:
                 began, headers = (

@@ -17,7 +17,7 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "No slot has been processed for two hours" }
       - alert: BacsZoneOnFallback
-        expr: bacs_zone_state{state="fallback"} == 1
+        expr: bacs_zone_state{state=~"fallback|unattended"} == 1
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "Zone {{ $labels.zone }} is on its fallback" }

@@ -3,12 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from hmac import compare_digest
 from typing import Annotated, Any
 from zlib import crc32
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from bacs.site.roles import Role
 from bacs.site.times import parse_time, slot_of
@@ -62,8 +64,10 @@ def admitted(request: Request, bearer: str | None = None) -> Call:
 
 
 def _requires(role: Role) -> Any:
-    def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Call:
-        call = admitted(request, given.credentials if given else None)
+    async def admit(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Call:
+        look_up = partial(admitted, request, given.credentials if given else None)
+        # A read of SQLite never waits, and is quicker than handing it to a thread.
+        call = look_up() if request.app.state.current.store.file else await run_in_threadpool(look_up)
         call.require(role)
         return call
 

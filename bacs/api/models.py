@@ -72,12 +72,15 @@ def get_model(call: AsViewer, name: str) -> ModelReply:
     return describe(call, name)
 
 
-@router.post("/models/{name}/predict")
-def predict(call: AsViewer, name: str, body: Rows) -> Predicted:
+@router.post("/models/{name}/predict", response_model=Predicted)
+def predict(call: AsViewer, name: str, body: Rows) -> Response:
     """Evaluate the active version on rows of inputs."""
     version = active_version(call.store, name)
     _check(body.rows, version, call.store.site.models[name].inputs)
-    return Predicted(model=name, version=version.number, predictions=estimates.predictions(version.document, body.rows))
+    reply = Predicted(
+        model=name, version=version.number, predictions=estimates.predictions(version.document, body.rows)
+    )
+    return Response(reply.model_dump_json(), media_type="application/json")  # spares checking it again
 
 
 def _check(rows: list[dict[str, float]], version: Version, declared: list[str]) -> None:

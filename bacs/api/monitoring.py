@@ -64,7 +64,7 @@ class _Site:
         yield _family("poll_period_seconds", "As declared", [], {(): site.settings.poll.total_seconds()})
         yield _family("spool_bytes", "Readings that wait for the database, on this host", [], {(): Spool.of(site).size})
         yield _family("open_faults", "By kind", ["kind"], {(kind,): kinds[kind] for kind in get_args(faults.Kind)})
-        states = {name: status_of(store, name).state for name in site.zones}
+        states = {name: status_of(store, name, self.call.now).state for name in site.zones}
         flags: dict[tuple[str, ...], float] = {
             (name, state): state == own for name, own in states.items() for state in get_args(State)
         }

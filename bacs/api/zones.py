@@ -53,7 +53,7 @@ def describe(call: Call, name: str) -> ZoneReply:
     store = call.store
     setpoint = setpoints.setpoint(store, name, call.slot(), call.now)
     override = orders.override(store, name, call.now)
-    return ZoneReply(name=name, setpoint=setpoint, control=status_of(store, name), override=override)
+    return ZoneReply(name=name, setpoint=setpoint, control=status_of(store, name, call.now), override=override)
 
 
 def _order(call: Call, body: Reason | None) -> Order:

@@ -1,5 +1,7 @@
 """What is expected of the weather, the price and the carbon intensity, slot by slot."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -28,25 +30,38 @@ def weather(store: Store, name: str, slots: pd.DatetimeIndex, past: Array, persi
 
 
 def prices(store: Store, slots: pd.DatetimeIndex) -> Array | None:
-    tariff = store.site.tariff
+    tariff, times = store.site.tariff, within(slots, store.site.interval)
     if tariff.price is None:
         return None
-    return _pushed(store, tariff.price_point, slots, tariff.prices(slots.tz_convert(store.site.timezone)))
+    declared = tariff.prices(times.tz_convert(store.site.timezone))
+    return _by_slot(_pushed(store, tariff.price_point, times, declared), slots)
 
 
 def carbon(store: Store, slots: pd.DatetimeIndex) -> Array | None:
-    tariff = store.site.tariff
+    tariff, times = store.site.tariff, within(slots, store.site.interval)
     if tariff.carbon is None:
         return None
-    return _pushed(store, tariff.carbon_point, slots, np.full(len(slots), tariff.carbon))
+    declared = np.full(len(times), tariff.carbon)
+    return _by_slot(_pushed(store, tariff.carbon_point, times, declared), slots)
 
 
-def _pushed(store: Store, name: str | None, slots: pd.DatetimeIndex, declared: Array) -> Array:
+def within(slots: pd.DatetimeIndex, interval: timedelta) -> pd.DatetimeIndex:
+    """Times every five minutes or so through each slot, since a price or an opening may begin inside one."""
+    count = max(interval // timedelta(minutes=5), 1)
+    return pd.date_range(slots[0] + interval / count / 2, periods=count * len(slots), freq=interval / count)
+
+
+def _by_slot(values: Array, slots: pd.DatetimeIndex) -> Array:
+    return np.asarray(values.reshape(len(slots), -1).mean(axis=1).round(9))
+
+
+def _pushed(store: Store, name: str | None, times: pd.DatetimeIndex, declared: Array) -> Array:
     """Past the last that was pushed, the day before stands in, and then what is declared."""
     if not name:
         return declared
-    told = outlooks.known_at(store, name, slots[0] + store.site.interval, _PRICES_STAND)["value"]
-    values = np.full(len(slots), np.nan)
+    site, values = store.site, np.full(len(times), np.nan)
+    told = outlooks.known_at(store, name, times[0] + site.interval, _PRICES_STAND)["value"]
     for days in range(3):
-        values = np.where(np.isnan(values), on_slots(store.site, name, told, slots - days * DAY), values)
+        # That gives the values at the middles of slots.
+        values = np.where(np.isnan(values), on_slots(site, name, told, times - days * DAY - site.interval / 2), values)
     return np.where(np.isnan(values), declared, values)

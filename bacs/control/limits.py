@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from bacs.control.expectations import within
 from bacs.control.temperature import Indoors, daily_means
 from bacs.control.thermal.signals import to_celsius
 from bacs.nets.network import Array
@@ -60,8 +61,10 @@ def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) 
     dates = local.tz_localize(None).to_numpy("datetime64[D]")
     today, coming = comfort.band(running_mean(days[1:])), comfort.band(running_mean(days))
     low, high = np.where((dates == dates[0])[:, None], today, coming).T
-    is_closed = ~site.hours.is_open(local) if zone.setback else np.zeros(len(slots), bool)
+    is_closed = np.zeros(len(slots), bool)
     if zone.setback:
+        is_open = site.hours.is_open(within(slots, site.interval).tz_convert(site.timezone))
+        is_closed = np.asarray(~is_open.reshape(len(slots), -1).any(axis=1))
         least, most = np.clip(celsius.both(zone.setback), *_kept(zone, celsius, seasonal[0]))
         low, high = np.where(is_closed, np.minimum(low, least), low), np.where(is_closed, np.maximum(high, most), high)
     coolest, warmest, swing, humidity = low, high, np.inf, None

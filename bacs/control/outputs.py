@@ -1,7 +1,7 @@
 """A zone's setpoints as the values of the BMS's points."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -49,7 +49,29 @@ class Outputs:
             point, rules = self.store.site.points[name], self._rules(name)
             value = conversion("%" if key == "humidity" else self.unit, str(point.unit))(value)
             values[name] = writable_value(point, clamp(value, rules.min, rules.max))
+        return self.apart(values, fixed=())
+
+    def apart(self, values: dict[str, float], fixed: Collection[str]) -> dict[str, float]:
+        """Limits and rounding may have closed the deadband. Heating gives way first, unless it is `fixed`."""
+        for name, other, sign in (
+            (self.control.heating, self.control.cooling, -1),
+            (self.control.cooling, self.control.heating, 1),
+        ):
+            if name and other and name not in fixed and self.crosses(values, fully=False):
+                point, rules = self.store.site.points[name], self._rules(name)
+                wanted = conversion(CELSIUS, str(point.unit))(
+                    self._celsius(other, values[other]) + sign * self._deadband
+                )
+                values = values | {name: writable_value(point, clamp(wanted, rules.min, rules.max))}
         return values
+
+    def crosses(self, values: Mapping[str, float], fully: bool = True) -> bool:
+        """Whether heating has reached cooling, or else has taken up half of the deadband."""
+        heating, cooling = str(self.control.heating), str(self.control.cooling)
+        if heating not in values or cooling not in values:
+            return False
+        gap = self._celsius(cooling, values[cooling]) - self._celsius(heating, values[heating])
+        return gap <= (0 if fully else self._deadband / 2)
 
     def fallback(self, cools: bool | None) -> dict[str, float]:
         return self.values(self.control.fallback.model_dump(exclude_none=True), cools)
@@ -68,17 +90,23 @@ class Outputs:
         shown = self.store.site.points[self._rules(name).read_back or name]
         return math.isclose(first, second, abs_tol=0.02 if "float" in shown.type else 0.51 * abs(shown.scale))
 
+    def differs(self, name: str, first: float, second: float) -> bool:
+        return not self.same(name, first, second)
+
     def is_worth_writing(self, name: str, present: float, value: float) -> bool:
         """The fewer writes are left for the day, the larger a change must be."""
         unit, rules = str(self.store.site.points[name].unit), self._rules(name)
         change = abs(value - present) * (0.2 if name == self.control.humidity else conversion(unit, CELSIUS).factor)
         if change < _LEAST_CHANGE or abs(value - present) <= rules.deadband:
             return False
-        spent = len(audit.sent_since(self.store, name, self.clock() - DAY)) / rules.daily_budget
+        spent = len(audit.sent_within(self.store, name, self.clock(), DAY)) / rules.daily_budget
         return change >= _LEAST_CHANGE + _LEAST_CHANGE_SPENT * spent**4
 
-    def is_spent(self, name: str) -> bool:
-        return len(audit.sent_since(self.store, name, self.clock() - DAY)) >= self._rules(name).daily_budget
+    def may_wait(self, name: str, waited: timedelta) -> bool:
+        """For a write that was held back: not if the budget is spent, nor for long past the least interval."""
+        rules = self._rules(name)
+        is_spent = len(audit.sent_within(self.store, name, self.clock(), DAY)) >= rules.daily_budget
+        return not is_spent and waited <= rules.min_interval + self.store.site.interval
 
     def in_order(self, values: Mapping[str, float], held: Mapping[str, float]) -> list[str]:
         """The setpoint that makes room goes first, so that the two never cross."""
@@ -86,8 +114,10 @@ class Outputs:
         rises = cooling in values and values[cooling] >= held.get(cooling, -math.inf)
         return sorted(values, key=lambda name: (name == cooling) != rises)
 
-    def write(self, name: str, value: float, why: str, who: str = WHO, action: Purpose = "write") -> Event:
-        command = Command(name, value, self.clock() + _SHELF_LIFE, who, why, action, self.is_owner)
+    def write(
+        self, name: str, value: float, why: str, who: str = WHO, action: Purpose = "write", is_urgent: bool = False
+    ) -> Event:
+        command = Command(name, value, self.clock() + _SHELF_LIFE, who, why, action, self.is_owner, is_urgent)
         return guarded_write(self.store, self.link, command, self.clock)
 
     def beat(self, last: float | None) -> Event | None:
@@ -97,6 +127,13 @@ class Outputs:
         rules, last = self._rules(name), self.read(name) if last is None else last
         value = last + 1 if last is not None and rules.min <= last + 1 <= rules.max else rules.min
         return self.write(name, value, f"{self.zone} is under control.", action="heartbeat")
+
+    @cached_property
+    def _deadband(self) -> float:
+        return self.store.site.zones[self.zone].kelvins("deadband", conversion(self.unit, CELSIUS))
+
+    def _celsius(self, name: str, value: float) -> float:
+        return conversion(str(self.store.site.points[name].unit), CELSIUS)(value)
 
     def _rules(self, name: str) -> Write:
         rules = self.store.site.points[name].write

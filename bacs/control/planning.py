@@ -18,6 +18,7 @@ from bacs.control.thermal.network import COOLING, HEATING, OUTDOOR, SUN, Network
 from bacs.errors import NotReadyError
 from bacs.nets.network import Array
 from bacs.site.plant import SIDES, Plant
+from bacs.site.schema import Site
 from bacs.site.times import DAY, HOUR
 from bacs.site.units import CELSIUS, conversion
 from bacs.site.zones import Zone
@@ -88,7 +89,7 @@ def course_of(
     assert dynamics
     network, hours = dynamics.network(site), site.interval / HOUR
     past = signals.history(store, zone, slots[0] - LOOK_BACK, slots[0] + site.interval)
-    _check_fresh(past, zone)
+    _check_fresh(site, past, zone)
     air, inputs = past.bridged
     states, errors = network.observe(air, inputs)
     known = ~np.isnan(past.air[1:] + past.air[:-1] + past.inputs[:-1].sum(axis=1))
@@ -137,11 +138,12 @@ def course_of(
     return Course(problem, power, bought, is_rated, prices, carbon, coming[:, OUTDOOR], has_outlook, policy, hours)
 
 
-def _check_fresh(past: History, zone: Zone) -> None:
+def _check_fresh(site: Site, past: History, zone: Zone) -> None:
     recent = round((zone.control.max_filled if zone.control else HOUR) / HOUR / past.hours) + 1
-    table = np.column_stack([past.air, past.inputs[:, : COOLING + 1]])
-    if np.isnan(table[-recent:]).all(axis=0).any() or np.isnan(past.inputs[:, SUN]).all():
-        raise NotReadyError("its temperature, the weather or its plant has no fresh, trusted value")
+    columns = [past.air[-recent:], *past.inputs[-recent:, : COOLING + 1].T, past.inputs[:, SUN]]
+    for name, values in zip(signals.signal_points(site, zone), columns, strict=True):
+        if np.isnan(values).all():
+            raise NotReadyError(f"{name} has no fresh, trusted value")
     if (~np.isnan(past.air)).sum() * past.hours < 12:
         raise NotReadyError("under 12 hours of its recent temperature are known")
 

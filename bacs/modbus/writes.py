@@ -37,6 +37,7 @@ class Command:
     why: str
     action: Purpose = "write"
     is_owner: Callable[[], bool] = lambda: True  # asked at the last moment
+    is_urgent: bool = False  # it does not wait for `min_interval`
 
 
 class _HeldBackError(Exception):
@@ -57,7 +58,7 @@ def guarded_write(store: Store, link: Link, command: Command, clock: Callable[[]
             if present is not None and abs(present - value) <= rules.deadband * (command.action == "write"):
                 return replace(event, outcome="unchanged", value=present)
             if command.action == "write":
-                _check_wear(store, command.point, rules, clock())
+                _check_wear(store, command, rules, clock())
             if command.action != "heartbeat":
                 # On record before it is sent, so that a crash cannot hide it.
                 event = _record(store, event, needed=command.action == "write")
@@ -102,9 +103,9 @@ def _rules(site: Site, name: str) -> Write:
     return point.write
 
 
-def _check_wear(store: Store, name: str, rules: Write, now: datetime) -> None:
-    sent = audit.sent_since(store, name, now - max(DAY, rules.min_interval))
-    if sent and now - sent[-1] < rules.min_interval:
+def _check_wear(store: Store, command: Command, rules: Write, now: datetime) -> None:
+    sent = audit.sent_within(store, command.point, now, max(DAY, rules.min_interval))
+    if sent and now - sent[-1] < rules.min_interval and not command.is_urgent:
         raise _HeldBackError("withheld", f"The last write was under {format_duration(rules.min_interval)} ago.")
     if len(sent) >= rules.daily_budget:
         raise _HeldBackError("withheld", f"The budget of {rules.daily_budget} writes a day is spent.")

@@ -33,6 +33,11 @@ def watch(store: Store, now: datetime) -> None:
         *_zones(store, now),
         *_trainings(store, now),
     ]
+    controlled = {name for name, zone in store.site.zones.items() if zone.mode == "control"}
+    for fault in faults.open_ones(store):
+        if fault.kind not in get_args(Watched) and fault.subject not in controlled:
+            with store.write() as connection:
+                faults.set_control_fault(store, connection, fault.subject, None, now)
     for finding in faults.record(store, findings, get_args(Watched), now):
         logger.warning("Fault: %s", finding.message)
 

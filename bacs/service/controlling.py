@@ -68,9 +68,11 @@ class Controller:
         for name, supervisor in self._supervisors.items():
             state = supervisor.state
             try:
-                act(supervisor) if supervisor.outputs.is_owner() else supervisor.sit_out()
+                if supervisor.outputs.is_owner():
+                    act(supervisor)
             except Exception:  # Its heartbeat stops, and the other zones go on.
                 logger.exception("Controlling %s failed", name)
+                supervisor.fail(self._clock())
             self._news |= supervisor.state != state
 
     def _supervisors_of(self, collector: Collector) -> dict[str, Supervisor]:

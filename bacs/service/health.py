@@ -1,20 +1,19 @@
 """Whether the site is being polled, stored and processed, as the store shows it to any of its processes."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from bacs.site.times import format_time
 from bacs.store import devices, signals
 from bacs.store.opening import Store
 
 _KEY = "processed"
-_GRACE = timedelta(seconds=15)
 
 
 def stall(store: Store, now: datetime, started: datetime) -> str | None:
     """A device that is down is no stall, since that is stored too. Nothing counts from before `started`."""
     site = store.site
     polls = [health.polled or started for name, health in devices.load(store).items() if site.device_points[name]]
-    if now - (oldest := max(min(polls, default=now), started)) > 3 * site.settings.poll + _GRACE:
+    if now - (oldest := max(min(polls, default=now), started)) > site.settings.stall:
         return f"Polling or storing has stalled: a bus has had no stored poll since {format_time(oldest)}."
     if now - (slot := max(last_processed(store) or started, started)) > 2 * site.interval + site.settings.poll:
         return f"No slot has been processed since {format_time(slot)}."

@@ -35,6 +35,11 @@ class Settings(Table):
     spool: str = "bacs.spool"
     spool_megabytes: int = Field(200, ge=1)
 
+    @property
+    def stall(self) -> timedelta:
+        """How long after the last stored poll something must be wrong."""
+        return 3 * self.poll + timedelta(seconds=15)
+
     @field_validator("interval")
     @classmethod
     def _divides_an_hour(cls, interval: timedelta) -> timedelta:

@@ -70,8 +70,15 @@ def _plant(site: Site, zone: Zone, plant: Plant) -> Iterator[str]:
         yield "A plan follows the weather. Give the zone an `outdoor_temperature`."
     if plant.objective == "carbon" and site.tariff.carbon is None:
         yield "The carbon objective needs `carbon` in [tariff]."
+    for key in ("price", "carbon"):
+        if getattr(plant, f"heating_{key}") is not None and getattr(site.tariff, key) is None:
+            yield f"`heating_{key}` is the exception to the site's `{key}`. Give that too, in [tariff]."
     if plant.sun and plant.sun not in site.points:
         yield unknown("point", plant.sun, site.points)
+    yield from _heat_inputs(site, plant)
+
+
+def _heat_inputs(site: Site, plant: Plant) -> Iterator[str]:
     for side in SIDES:
         if not (name := getattr(plant, side)):
             continue

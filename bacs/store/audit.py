@@ -1,7 +1,7 @@
 """Who changed what in the plant, why, and what came of it."""
 
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import sqlalchemy as sa
@@ -15,7 +15,11 @@ Outcome = Literal["confirmed", "rejected", "mismatch", "unknown", "unchanged", "
 
 SENT: tuple[Outcome, ...] = ("confirmed", "rejected", "mismatch", "unknown")
 
-_RECENT = audit.c.subject == sa.bindparam("of"), audit.c.time > sa.bindparam("start")
+_RECENT = (
+    audit.c.subject == sa.bindparam("of"),
+    audit.c.time > sa.bindparam("start"),
+    audit.c.time <= sa.bindparam("now"),
+)
 _LAST = sa.select(audit).where(*_RECENT).order_by(audit.c.time.desc(), audit.c.id.desc()).limit(1)
 _WEARING = (
     sa.select(audit.c.time).where(*_RECENT, audit.c.action == "write", audit.c.outcome.in_(SENT)).order_by(audit.c.time)
@@ -40,7 +44,7 @@ class Event:
 def add(connection: sa.Connection, event: Event) -> Event:
     """Heartbeats, and writes that are held back again and again, are counted in one entry a day."""
     if event.action == "heartbeat" or event.outcome not in (*SENT, "done"):
-        last = connection.execute(_LAST, {"of": event.subject, "start": event.time - DAY}).first()
+        last = connection.execute(_LAST, {"of": event.subject, "start": event.time - DAY, "now": event.time}).first()
         same = last and (last.who, last.action, last.outcome) == (event.who, event.action, event.outcome)
         if last and same and (event.action == "heartbeat" or last.value == event.value):
             connection.execute(_UPDATE, {"own": last.id, "count": last._mapping["count"] + 1})
@@ -53,10 +57,10 @@ def conclude(connection: sa.Connection, event: Event) -> None:
     connection.execute(_UPDATE, {"own": event.id, "outcome": event.outcome, "detail": event.detail})
 
 
-def sent_since(store: Store, point: str, start: datetime) -> list[datetime]:
-    """When writes that count against the point's wear budget were sent."""
+def sent_within(store: Store, point: str, now: datetime, span: timedelta) -> list[datetime]:
+    """When writes that count against the point's wear budget were sent. A clock may have been set back since."""
     with store.read() as connection:
-        return list(connection.scalars(_WEARING, {"of": point, "start": start}))
+        return list(connection.scalars(_WEARING, {"of": point, "start": now - span, "now": now}))
 
 
 def last_sent(store: Store, point: str) -> list[float]:

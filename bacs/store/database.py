@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,7 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    @property
+    @cached_property
     def file(self) -> Path | None:
         return Path(str(self.engine.url.database)).resolve() if self.engine.name == "sqlite" else None
 

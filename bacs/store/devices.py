@@ -30,5 +30,11 @@ def load(store: Store) -> dict[str, Health]:
     return {name: stored.get(name) or Health(name) for name in store.site.devices}
 
 
+def last_polled(store: Store, name: str) -> datetime | None:
+    with store.read() as connection:
+        polled: datetime | None = connection.scalar(sa.select(devices.c.polled).where(devices.c.name == name))
+    return polled
+
+
 def save(connection: sa.Connection, health: Iterable[Health]) -> None:
     upsert(connection, devices, map(vars, health))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -109,7 +109,7 @@ class Visit:
     def _freshness(self) -> tuple[datetime | None, bool]:
         store, site = self.call.store, self.call.store.site
         if site.devices and (polled := tallies.last_poll(store)):
-            return polled, self.call.now - polled > max(3 * site.settings.poll, timedelta(seconds=30))
+            return polled, self.call.now - polled > site.settings.stall
         sample = list(site.stored_points)[:200]
         if not (span := readings.span(store, sample)):
             return None, False

@@ -131,6 +131,11 @@ def test_pushed_prices_are_followed_even_below_zero(zone):
     assert max(plan.operative) <= 25
 
 
+def test_a_price_that_changes_inside_a_slot_is_averaged(zone):
+    plan = setpoints.plan(zone(more=TARIFF.replace("07:00", "07:05")), "z", NOW)
+    assert at(plan, "price", 7) == pytest.approx((0.12 + 2 * 0.36) / 3)
+
+
 def test_a_band_that_cannot_be_held_still_gets_a_plan_that_says_when_and_by_how_much(zone):
     plan = setpoints.plan(zone("peak_power = 4"), "z", NOW)
     miss = plan.misses[0]

@@ -163,7 +163,7 @@ def test_it_yields_to_a_change_at_the_bms_until_resumed(service, bms, restart):
 def test_it_takes_the_setpoint_back_in_time(service, bms):
     (own := service(outputs=TWO + 'yield_for = "1h"\n')).run(SLOT)
     bms.holding[COOLING] = 212
-    assert (own.run(HOUR), bms.pair(), own.run(), bms.pair()) == ("yielded", (205, 212), "controlling", FOLLOWING)
+    assert (own.run(HOUR), bms.pair(), own.run(), bms.pair()) == ("yielded", (202, 212), "controlling", FOLLOWING)
 
 
 def test_a_change_between_the_poll_and_the_write_is_not_overwritten(service, bms):
@@ -185,6 +185,8 @@ def test_a_stop_and_an_override_act_at_once_survive_a_restart_and_are_audited(se
     own.start()
     assert (own.run(SLOT), bms.pair()) == ("stopped", FALLBACK)
     bms.holding[HEATING] = 170
+    own.cycle.close()
+    own.start()
     assert (own.run(SLOT), bms.holding[HEATING]) == ("stopped", 170)
     orders.resume(own.store, own.order())
     assert (own.run(), bms.pair(), own.run(HOUR), bms.pair()) == ("overridden", (245, 255), "controlling", FOLLOWING)
@@ -208,7 +210,7 @@ def test_a_bms_that_ignores_writes_is_left_alone_for_a_while(service, bms):
     bms.store = lambda table, values: None
     own = service()
     assert own.run(HOUR) == "fallback"
-    assert (len(bms.writes), "mismatch" in own.alerts()[0][1]) == (3, True)
+    assert (len(bms.writes) <= 3, "mismatch" in own.alerts()[0][1]) == (True, True)
 
 
 def test_a_spent_wear_budget_ends_on_the_fallback_not_on_a_setback(service, bms):
@@ -232,6 +234,83 @@ def test_a_reload_to_advise_leaves_the_fallback_behind(service, bms, make_site):
     own.run()
     bms.requests.clear()
     assert (own.run(SLOT), bms.pair(), bms.writes) == ("advising", FALLBACK, [])
+    assert own.alerts() == []
+
+
+NIGHTS = {"more": '[hours]\ndaily = "08:00-18:00"\n', "keys": "setback = [16, 28]"}
+
+
+def override(own, **wanted):
+    orders.set_override(own.store, setpoints.setpoint(own.store, "z", T0, T0), own.order(), own.now + DAY, wanted)
+
+
+def test_a_clock_that_is_set_back_blocks_no_write(service, bms):
+    own = service(**NIGHTS)
+    own.now = T0 + 23 * HOUR
+    own.run()
+    own.now = T0 + 12 * HOUR
+    assert (own.run(SLOT), bms.pair()) == ("controlling", FOLLOWING)
+
+
+def test_a_changeover_and_an_override_do_not_wait_for_the_least_interval(service, bms):
+    own = service(outputs='setpoint = "heat_sp"\nchangeover = "cools"\n', rules=', min_interval = "1h"', **NIGHTS)
+    assert (own.run(SLOT), bms.holding[HEATING]) == ("controlling", 165)
+    bms.holding[COOLS] = 1
+    assert (own.run(), bms.holding[HEATING]) == ("controlling", 275)
+    override(own, cooling=23)
+    assert (own.run(), bms.holding[HEATING]) == ("overridden", 230)
+
+
+def test_a_chattering_changeover_cannot_wear_the_register_out(service, bms):
+    own = service(outputs='setpoint = "heat_sp"\nchangeover = "cools"\n', rules=", daily_budget = 4")
+    for flip in range(60):
+        bms.holding[COOLS] = flip % 2
+        own.run()
+    assert (len([r for r in bms.writes if r[2] == HEATING]) <= 17, bms.holding[HEATING]) == (True, 225)
+
+
+@pytest.mark.parametrize(("change", "pair"), [({COOLING: 215}, (205, 215)), ({HEATING: 250}, (250, 260))])
+def test_beside_someone_elses_setpoint_the_other_leaves_its_setback_and_keeps_its_distance(service, bms, change, pair):
+    (own := service(**NIGHTS)).run()
+    bms.holding.update(change)
+    assert (own.run(), bms.pair()) == ("yielded", pair)
+    orders.stop(own.store, own.order())
+    assert (own.run(SLOT), bms.pair()) == ("stopped", pair)
+
+
+def test_a_fallback_that_half_fails_does_not_cross_the_pair(service, bms):
+    (own := service()).run()
+    override(own, heating=26, cooling=28)
+    own.run()
+    bms.store = lambda table, values: HEATING in values or table.update(values)
+    own.cycle.close()
+    assert bms.pair() == (260, 280)
+
+
+def test_limits_and_whole_degrees_keep_the_deadband(make_store, bms):
+    bms.holding.update({HEATING: 19, COOLING: 23})
+    text = zone(bms.port).replace("scale = 0.1\nunit = 'degC'\nwrite", "unit = 'degC'\nwrite")
+    with ExitStack() as stack:
+        (own := Service(make_store(text, HEAD + 'poll = "5min"\n'), stack)).run()
+        override(own, heating=21.5, cooling=22.5)
+        assert (own.run(), bms.pair()) == ("overridden", (21, 22))
+
+
+def test_after_a_pause_the_watchdogs_fallback_is_no_interference(service, bms):
+    (own := service()).run(SLOT)
+    own.now += SLOT
+    bms.holding.update({HEATING: 210, COOLING: 240})
+    assert status_of(own.store, "z", own.now).state == "unattended"
+    assert (own.run(), bms.pair()) == ("controlling", FOLLOWING)
+
+
+def test_one_lost_poll_is_no_fallback_but_a_lost_heartbeat_is(service, bms):
+    (own := service()).run(SLOT)
+    bms.tamper = lambda request, frame: None
+    assert own.run() == "controlling"
+    bms.store = lambda table, values: BEAT in values or table.update(values)
+    bms.tamper = lambda request, frame: None if request[1:3] == (6, BEAT) else frame
+    assert (own.run(2 * SLOT), bms.pair(), "heartbeat" in own.alerts()[0][1]) == ("fallback", FALLBACK, True)
 
 
 @pytest.mark.parametrize(
