@@ -1,7 +1,7 @@
 """A zone's page."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def zone_page(visit: Visitor, name: str) -> HTMLResponse:
         card=card,
         zone=zone,
         plan=plan,
-        charts=charts + (plan_charts(store, plan, span) if plan else []),
+        charts=charts + (_plan_charts(store, plan, span) if plan else []),
         model=identification.current(store, name),
         conserved=conserved_share(store, zone, slot - _KEPT, slot),
         stopped=orders.stopped(store),
@@ -105,11 +105,11 @@ def _humidity(store: Store, point: str, present: Setpoint, span: Span) -> Chart:
     return chart
 
 
-def plan_charts(store: Store, plan: Plan, span: Span) -> list[Chart]:
+def _plan_charts(store: Store, plan: Plan, span: Span) -> list[Chart]:
     power = Chart(store.site, "Planned power", "kW", *span)
     price = Chart(store.site, "Price", f"{plan.currency}/kWh" if plan.currency else "per kWh", *span)
     power.line("Planned", "bars", plan.times, plan.power_kw or ())
-    past = pd.date_range(span[0], plan.time, freq=store.site.interval, inclusive="left")
+    past = pd.date_range(span[0], plan.time.astimezone(UTC), freq=store.site.interval, inclusive="left")
     if plan.price and not store.site.tariff.price_point:
         price.line(
             "Price",

@@ -1,0 +1,34 @@
+import json
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from bacs.site.file import load_site
+from bacs.store.opening import open_store
+from tests.store.released.make import client, reply
+
+
+def narrowed(now, then):
+    """Today's reply, without the fields that it has gained since."""
+    if isinstance(then, dict):
+        return {key: narrowed(now[key], value) for key, value in then.items()}
+    if isinstance(then, list):
+        return [narrowed(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_a_released_site_opens_whole(release, tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("released") / f"{release}.zip") as archive:
+        archive.extractall(tmp_path)
+    said = json.loads((tmp_path / "said.json").read_text())
+    with (
+        open_store(load_site(tmp_path)) as store,
+        client(store, datetime.fromisoformat(said["now"]), said["token"]) as api,
+    ):
+        for path, then in said["replies"].items():
+            assert narrowed(reply(api, path), then) == then, path
+        api.post("/session", json={"token": said["token"]})
+        assert "Planned power" in api.get(api.base_url.copy_with(path="/zones/zone")).text
