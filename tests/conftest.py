@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -57,3 +58,11 @@ def make_store(make_site):
 def postgres():
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """Commands set the logging of the process, and tests run them in this one."""
+    yield
+    logging.disable(logging.NOTSET)
+    logging.getLogger("bacs").setLevel(logging.NOTSET)

@@ -15,11 +15,14 @@ from bacs.errors import BacsError
 def listen(host: str, port: int) -> socket.socket:
     """Taking the port first means that a clash is found before any other work is done."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise BacsError(f"Port {port} is already in use. Stop what uses it, or choose another port.") from None
         raise BacsError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another host or port.") from None
+    # asyncio sets this only on sockets that it made. Without it, each reply waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address_of(listener: socket.socket) -> str:
@@ -30,8 +33,6 @@ def address_of(listener: socket.socket) -> str:
 @contextmanager
 def serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
     """Serve from a thread, which leaves signals and the order of shutting down to the caller."""
-    # asyncio sets this only on sockets that it made. Without it, each reply waits 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="api")

@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from itertools import count, takewhile
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def learnt(tmp_path_factory):
     with open_store(parse_site(HEAD + SITE, tmp_path_factory.mktemp("site") / "bacs.toml")) as store:
         load(store, building()[:START])
         filling.retrain(store, START, Workers())
-        return fills.load_autoencoders(store)
+        return [*takewhile(bool, (fills.load_autoencoder(store, number) for number in count()))]
 
 
 @pytest.fixture
