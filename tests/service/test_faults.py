@@ -1,6 +1,6 @@
 import json
 from contextlib import closing
-from itertools import count, takewhile
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ def learnt(tmp_path_factory):
     with open_store(parse_site(HEAD + SITE, tmp_path_factory.mktemp("site") / "bacs.toml")) as store:
         load(store, building()[:START])
         filling.retrain(store, START, Workers())
-        return [*takewhile(bool, (fills.load_autoencoder(store, number) for number in count()))]
+        return [*takewhile(bool, (fills.load_autoencoder(store, number) for number in range(100)))]
 
 
 @pytest.fixture
