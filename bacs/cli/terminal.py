@@ -94,8 +94,9 @@ def until_stopped(as_json: bool = False) -> Iterator[None]:
 
     def stop(*_: object) -> None:
         # Under make, one Ctrl-C can arrive twice. The second must not cut the clean-up short.
+        # SIG_IGN would pass to a job that starts just now, which then could not be ended.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
+            signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt
 
     logs.start(as_json)
