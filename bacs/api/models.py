@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, field_validator
+from starlette.concurrency import run_in_threadpool
 
 from bacs.api.access import AsJob, AsViewer, Call
 from bacs.api.bodies import MAX_ROWS, Body, Id, Number
@@ -73,8 +74,13 @@ def get_model(call: AsViewer, name: str) -> ModelReply:
 
 
 @router.post("/models/{name}/predict", response_model=Predicted)
-def predict(call: AsViewer, name: str, body: Rows) -> Response:
+async def predict(call: AsViewer, name: str, body: Rows) -> Response:
     """Evaluate the active version on rows of inputs."""
+    is_quick = call.store.file and len(body.rows) == 1  # quicker than handing it to a thread
+    return _predict(call, name, body) if is_quick else await run_in_threadpool(_predict, call, name, body)
+
+
+def _predict(call: Call, name: str, body: Rows) -> Response:
     version = active_version(call.store, name)
     _check(body.rows, version, call.store.site.models[name].inputs)
     reply = Predicted(
