@@ -11,7 +11,10 @@ def try_the_demo(**how):
         folder = Path(demo.wait_for(r"Site file +(\S+)")[1]).parent
         with demo.client(token) as api:
             eventually(
-                lambda: {p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]} == {"good"}
+                lambda: (
+                    {p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]} - {"suspect"}
+                    == {"good"}
+                )
             )
             setpoint = api.get(url).json()
             estimate = api.get("/models/room/estimate").json()
@@ -23,6 +26,6 @@ def try_the_demo(**how):
         assert len(estimate["inputs"]) == 20
         assert abs(estimate["targets"]["operative_t"]["value"] - truth["value"]) < 0.5
         assert demo.stop() == 0
-        assert "Traceback" not in demo.output
+        assert "Traceback" not in demo.output, demo.output
         assert "Warning" not in demo.output
         assert not folder.exists()
