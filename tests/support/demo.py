@@ -5,17 +5,17 @@ from pathlib import Path
 from tests.support.commands import eventually, running
 
 
+def polled_qualities(api):
+    """None stands for a point with no history, until its first poll is stored."""
+    return {p["latest"] and p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]}
+
+
 def try_the_demo(**how):
     with running("demo", "--port", 0, **how) as demo:
         token, url = demo.wait_for(r'curl -H "Authorization: Bearer (\S+)" (\S+)').groups()
         folder = Path(demo.wait_for(r"Site file +(\S+)")[1]).parent
         with demo.client(token) as api:
-            eventually(
-                lambda: (
-                    {p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]} - {"suspect"}
-                    == {"good"}
-                )
-            )
+            eventually(lambda: polled_qualities(api) - {"suspect"} == {"good"})  # the demo freezes one sensor
             setpoint = api.get(url).json()
             estimate = api.get("/models/room/estimate").json()
             (truth,) = api.get(
