@@ -99,13 +99,13 @@ class Outputs:
         change = abs(value - present) * (0.2 if name == self.control.humidity else conversion(unit, CELSIUS).factor)
         if change < _LEAST_CHANGE or abs(value - present) <= rules.deadband:
             return False
-        spent = len(audit.sent_within(self.store, name, self.clock(), DAY)) / rules.daily_budget
+        spent = self._sent_in_a_day(name) / rules.daily_budget
         return change >= _LEAST_CHANGE + _LEAST_CHANGE_SPENT * spent**4
 
     def may_wait(self, name: str, waited: timedelta) -> bool:
         """For a write that was held back: not if the budget is spent, nor for long past the least interval."""
         rules = self._rules(name)
-        is_spent = len(audit.sent_within(self.store, name, self.clock(), DAY)) >= rules.daily_budget
+        is_spent = self._sent_in_a_day(name) >= rules.daily_budget
         return not is_spent and waited <= rules.min_interval + self.store.site.interval
 
     def in_order(self, values: Mapping[str, float], held: Mapping[str, float]) -> list[str]:
@@ -134,6 +134,9 @@ class Outputs:
 
     def _celsius(self, name: str, value: float) -> float:
         return conversion(str(self.store.site.points[name].unit), CELSIUS)(value)
+
+    def _sent_in_a_day(self, name: str) -> int:
+        return len(audit.sent_within(self.store, name, self.clock(), DAY))
 
     def _rules(self, name: str) -> Write:
         rules = self.store.site.points[name].write

@@ -38,15 +38,11 @@ def number(value: float | None, digits: int | None = None) -> str:
     """By default to about four significant digits."""
     if value is None:
         return "\N{EN DASH}"
-    if digits is None:
-        return (
-            f"{value:,.0f}"
-            if abs(value) >= 1000
-            else f"{value:.4g}"
-            if abs(value) >= 0.001 or not value
-            else f"{value:.1e}"
-        )
-    return f"{round(value, digits) + 0:,.{digits}f}"
+    if digits is not None:
+        return f"{round(value, digits) + 0:,.{digits}f}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if abs(value) >= 0.001 or not value else f"{value:.1e}"
 
 
 @pass_context

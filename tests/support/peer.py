@@ -12,6 +12,7 @@ import tty
 from contextlib import contextmanager, suppress
 
 from tests.support.commands import eventually
+from tests.support.threads import InThread
 
 
 def crc(data):
@@ -81,7 +82,7 @@ class Device:
                     send(frame)
 
 
-class Peer(Device, socketserver.ThreadingTCPServer):
+class Peer(InThread, Device, socketserver.ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = True
 
@@ -92,13 +93,8 @@ class Peer(Device, socketserver.ThreadingTCPServer):
         self.url = f"{'rtu-tcp' if rtu else 'tcp'}://127.0.0.1:{self.port}"
         self.connections = []
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
         self.hang_up()
 
     def finish_request(self, connection, _):

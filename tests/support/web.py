@@ -1,23 +1,16 @@
 """A local HTTP server that stands in for a weather service or a webhook."""
 
 import json
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from tests.support.threads import InThread
 
-class Mock(HTTPServer):
+
+class Mock(InThread, HTTPServer):
     def __init__(self, reply=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.status, self.reply, self.requests = 200, reply, []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
