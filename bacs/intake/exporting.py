@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from bacs.intake.tables.archive import FILLED_SUFFIX
@@ -17,7 +18,9 @@ def csv_text(headings: Sequence[str], frames: Iterable[pd.DataFrame]) -> Iterato
     """A `time` column in UTC, then the frames' columns."""
     yield pd.DataFrame(columns=["time", *map(as_text, headings)]).to_csv(index=False, lineterminator="\n")
     for frame in frames:
-        yield frame.to_csv(header=False, date_format="%Y-%m-%dT%H:%M:%SZ", float_format="%.15g", lineterminator="\n")
+        # pandas would format each time on its own, which takes most of an export's time.
+        times = np.datetime_as_string(pd.DatetimeIndex(frame.index).to_numpy("datetime64[s]"), timezone="UTC")
+        yield frame.set_axis(times).to_csv(header=False, float_format="%.15g", lineterminator="\n")
 
 
 def as_text(cell: str) -> str:
@@ -32,8 +35,8 @@ def export(store: Store, names: Sequence[str], start: datetime, end: datetime, f
 
 def _frames(store: Store, names: Sequence[str], start: datetime, end: datetime, filled: bool) -> Iterator[pd.DataFrame]:
     size = min(90 * DAY, max(_MOST_CELLS // max(len(names), 1), 1) * store.site.interval)
-    if span := readings.span(store, store.site.points):
-        for first, last in chunks(max(start, span[0]), min(end, span[1]), size):
+    if span := readings.span(store, names):
+        for first, last in chunks(max(start, span[0] - fills.REACH), min(end, span[1] + fills.REACH), size):
             if filled:
                 completed = fills.completed(store, names, first, last)
                 yield pd.concat([completed.values, completed.filled.astype(int)], axis="columns", sort=True)

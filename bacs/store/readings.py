@@ -45,6 +45,15 @@ _ENDS = sa.select(
         for end in (sa.func.min, sa.func.max)
     )
 )
+_LAST_QUALITY = (
+    sa.select(readings.c.quality)
+    .where(readings.c.point_id == tallies.c.point_id, readings.c.slot < tallies.c.slot)
+    .order_by(readings.c.slot.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_FOLLOWS_SUSPECT = _LAST_QUALITY.is_not_distinct_from(Quality.SUSPECT.value)
+_WHOLLY_COUNTED = 0.9
 _ORIGINS = pd.CategoricalDtype([origin.value for origin in Origin])
 
 
@@ -63,28 +72,35 @@ class Readings:
 
     def __iter__(self) -> Iterator[Reading]:
         slots = pd.DatetimeIndex(self.frame.index).to_pydatetime()
-        for slot, value, quality, origin, coverage in zip(slots, *self._columns(), strict=True):
+        for slot, value, quality, origin, coverage in zip(slots, *self._columns(0), strict=True):
             yield Reading(self.point, slot, value, Quality(quality), Origin(origin), coverage)
 
-    def rows(self, point_id: int) -> Iterator[tuple[object, ...]]:
+    def rows(self, point_id: int, least_coverage: float) -> Iterator[tuple[object, ...]]:
         slots = pd.DatetimeIndex(self.frame.index).to_numpy("datetime64[ms]").astype(np.int64)
-        return zip(repeat(point_id), slots.tolist(), *self._columns())
+        return zip(repeat(point_id), slots.tolist(), *self._columns(least_coverage))
 
-    def _columns(self) -> list[list[Any]]:
+    def _columns(self, least_coverage: float) -> list[list[Any]]:
         values = self.frame["value"].to_numpy()
         absent = np.isnan(values)
-        qualities = np.array([Quality.GOOD.value, Quality.OUT_OF_RANGE.value], object)[absent.astype(int)]
-        own = np.where(absent, np.array(None), values), qualities, *(self.frame[key] for key in ("origin", "coverage"))
-        return [column.tolist() for column in own]
+        names = np.array([Quality.GOOD.value, Quality.SUSPECT.value, Quality.OUT_OF_RANGE.value], object)
+        qualities = names[np.where(absent, 2, self.frame["coverage"].to_numpy() < least_coverage)]
+        own = np.where(absent, np.array(None), values), qualities, self.frame["origin"], self.frame["coverage"]
+        return [np.asarray(column).tolist() for column in own]
 
 
 def write(store: Store, connection: sa.Connection, new: Iterable[Reading], replace: Replace) -> None:
     """Write readings. A value takes the place of a gap, or of the kind of value that `replace` names."""
-    ids = store.point_ids
-    if isinstance(new, Readings):
-        rows = new.rows(ids[new.point])
-    else:
-        rows = ((ids[r.point], milliseconds(r.slot), r.value, r.quality.value, r.origin.value, r.coverage) for r in new)
+    ids, points = store.point_ids, store.site.points
+
+    def least_coverage(name: str) -> float:
+        """A part of a slot gives a fair mean, but too small a sum."""
+        return _WHOLLY_COUNTED if points[name].kind == "counter" else 0
+
+    def row(r: Reading) -> tuple[object, ...]:
+        quality = Quality.SUSPECT if r.value is not None and r.coverage < least_coverage(r.point) else r.quality
+        return ids[r.point], milliseconds(r.slot), r.value, quality.value, r.origin.value, r.coverage
+
+    rows = new.rows(ids[new.point], least_coverage(new.point)) if isinstance(new, Readings) else map(row, new)
     upsert_tuples(connection, readings, rows, _REPLACES[replace])
 
 
@@ -109,15 +125,17 @@ def measured(
 ) -> pd.DataFrame:
     """A column a point and a row for each slot with a reading.
 
-    `open_slot` adds the slot being polled. `trusted` leaves out suspect values.
+    `open_slot` adds the slot being polled, but not a counter's. `trusted` leaves out suspect values, and the open slot
+    that follows one.
     """
     stored = sources(store.site, names)
     frame = wide_frame(
         store, readings.c.value, stored, start, end, readings.c.quality == Quality.GOOD if trusted else None
     )
     if open_slot:
-        frame = frame.fillna(polling := wide_frame(store, tallies.c.value, stored, start, end))
-        frame = pd.concat([frame, polling[~polling.index.isin(frame.index)]]).sort_index()
+        means = [name for name in stored if store.site.points[name].kind != "counter"]
+        polling = wide_frame(store, tallies.c.value, means, start, end, ~_FOLLOWS_SUSPECT if trusted else None)
+        frame = pd.concat([frame.fillna(polling), polling[~polling.index.isin(frame.index)]]).sort_index()
     return derive(store.site, frame, names)
 
 
@@ -157,7 +175,8 @@ def _slots_query(trusted: bool, open_slot: bool) -> sa.Executable:
         return sa.select(slot, table.c.value, sa.literal_column(str(rank))).where(*own, table.c.value.is_not(None))
 
     closed = within(readings, 1).where(readings.c.quality == Quality.GOOD.value if trusted else sa.true())
-    return sa.union_all(closed, within(tallies, 0)) if open_slot else closed
+    polling = within(tallies, 0).where(~_FOLLOWS_SUSPECT if trusted else sa.true())
+    return sa.union_all(closed, polling) if open_slot else closed
 
 
 _ON_SLOTS = {

@@ -9,7 +9,7 @@ class Quality(StrEnum):
     """Only a good or suspect reading has a value. The others say why it has none."""
 
     GOOD = "good"
-    SUSPECT = "suspect"  # part of a sensor fault
+    SUSPECT = "suspect"  # part of a sensor fault, or what a counter counted in only a part of the slot
     MISSING = "missing"  # the device did not answer
     REFUSED = "refused"  # the device answered with a Modbus exception
     SENTINEL = "sentinel"  # the device sent its code for "no value"

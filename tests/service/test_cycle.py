@@ -2,6 +2,7 @@ import os
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bacs.errors import BacsError
@@ -13,7 +14,7 @@ from bacs.service.reloading import Current
 from bacs.service.running import VirtualClock, open_service
 from bacs.service.schedule import queue_due_jobs
 from bacs.service.spool import Spool
-from bacs.store import jobs, tallies, versions
+from bacs.store import jobs, readings, tallies, versions
 from bacs.store.claims import Claims
 from bacs.store.entries import entries
 from bacs.store.records import Origin, Quality, Reading
@@ -76,6 +77,28 @@ def test_the_open_slot_of_a_point_that_loses_its_device_is_kept(make_store, peer
         poll(cycle, peer, range(3))
     Cycle(Current(store := make_store("[points.a]"))).close()
     assert (stored(store), tallies.load(store)) == ([(1, "good", 0.2)], {})
+
+
+def test_a_slot_that_was_counted_in_part_adds_to_totals_but_is_no_value_for_models(make_store, peer):
+    store = make_store(bus(peer.port, d=1) + point("a", 0) + 'kind = "counter"\n')
+    with closing(Cycle(Current(store))) as cycle:
+        poll(cycle, peer, range(10, 36))
+    assert stored(store) == [(5, "suspect", 0.33), (15, "good", 1)]
+    assert readings.measured(store, ["a"])["a"].sum() == 20
+    assert readings.measured(store, ["a"], open_slot=True, trusted=True)["a"].dropna().tolist() == [15]
+
+
+def test_the_open_slot_of_a_suspect_sensor_is_not_trusted(make_store, peer):
+    store = make_store(bus(peer.port, d=1) + point("a", 0) + point("b", 1))
+    peer.holding[1] = 3
+    with closing(Cycle(Current(store))) as cycle:
+        poll(cycle, peer, range(16))
+    with store.write() as connection:
+        readings.set_quality(store, connection, "a", T0, T0 + SLOT, Quality.SUSPECT)
+    frame = readings.measured(store, ["a", "b"], open_slot=True, trusted=True)
+    assert frame.fillna(-1).to_numpy().tolist() == [[-1, 3], [-1, 3]]
+    np.testing.assert_array_equal(readings.on_slots(store, ["a", "b"], frame.index), frame)
+    assert readings.on_slots(store, ["a"], frame.index, trusted=False).tolist() == [[7], [15]]
 
 
 def test_a_second_service_on_the_same_site_is_refused(make_store):

@@ -5,9 +5,15 @@ from pathlib import Path
 from tests.support.commands import eventually, running
 
 
-def polled_qualities(api):
-    """None stands for a point with no history, until its first poll is stored."""
-    return {p["latest"] and p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]}
+def has_processed_a_slot(api):
+    return api.get("/models/room/estimate").is_success and api.get("/zones/room/setpoints").json()["items"]
+
+
+def measured_operative(api, time):
+    """The slot is still open, if the demo started across the end of the one before."""
+    stored = api.get("/readings", params={"point": "operative_t", "from": time, "limit": 1}).json()["items"]
+    (point,) = (point for point in api.get("/points").json()["items"] if point["name"] == "operative_t")
+    return (stored[0] if stored else point["latest"])["value"]
 
 
 def try_the_demo(**how):
@@ -15,16 +21,16 @@ def try_the_demo(**how):
         token, url = demo.wait_for(r'curl -H "Authorization: Bearer (\S+)" (\S+)').groups()
         folder = Path(demo.wait_for(r"Site file +(\S+)")[1]).parent
         with demo.client(token) as api:
-            eventually(lambda: polled_qualities(api) - {"suspect"} == {"good"})  # the demo freezes one sensor
+            eventually(lambda: has_processed_a_slot(api))
+            qualities = {p["latest"]["quality"] for p in api.get("/points").json()["items"] if p["device"]}
             setpoint = api.get(url).json()
             estimate = api.get("/models/room/estimate").json()
-            (truth,) = api.get(
-                "/readings", params={"point": "operative_t", "from": estimate["time"], "limit": 1}
-            ).json()["items"]
+            truth = measured_operative(api, estimate["time"])
+        assert qualities == {"good"}
         assert setpoint["temperature"]["source"] == "estimator"
         assert setpoint["band"]["low"] < setpoint["heating"]["operative"] < setpoint["band"]["high"]
         assert len(estimate["inputs"]) == 20
-        assert abs(estimate["targets"]["operative_t"]["value"] - truth["value"]) < 0.5
+        assert abs(estimate["targets"]["operative_t"]["value"] - truth) < 0.5
         assert demo.stop() == 0
         assert "Traceback" not in demo.output, demo.output
         assert "Warning" not in demo.output
