@@ -1,4 +1,7 @@
-"""The service's memory through a simulated year of the demo site, retraining included. BACS_DAYS sets a shorter run."""
+"""The service's memory through a simulated year of the demo site. BACS_DAYS sets a shorter run.
+
+The clock does not wait for training jobs, which run beside it, so there are fewer of them than in a real year.
+"""
 
 import logging
 import os
@@ -22,7 +25,7 @@ def main() -> None:
     logging.disable(logging.WARNING)
     days, clock = int(os.environ.get("BACS_DAYS", 365)), VirtualClock(START)
     buildings = campus.Campus(1, START, has_setback=True)
-    print_row("Day", "Memory, MB", "Jobs so far")
+    print_row("Day", "Memory, MB", "Jobs done")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bacs.toml").write_text(campus.site_text(free_port()).replace('poll = "5s"', 'poll = "20min"'))
         with (
@@ -30,10 +33,12 @@ def main() -> None:
             modbus_servers(site, lambda: buildings.registers(site, clock.now), buildings.write),
             open_service(store, clock) as service,
         ):
-            for now in service.run_in_step(clock, START + timedelta(days)):
-                if not (now - START) % timedelta(7):
-                    print_row(
-                        (now - START).days,
-                        round(status(os.getpid(), "VmRSS")),
-                        len(jobs.newest_first(store, 0, 10_000)),
-                    )
+            assert service.cycle
+            assert service.dispatcher
+            while (passed := clock.now - START) <= timedelta(days):
+                service.cycle.tick(clock.now)
+                service.dispatcher.step()
+                if not passed % timedelta(7) or passed.days == days:
+                    done = sum(job.state == "done" for job in jobs.newest_first(store, 0, 10_000))
+                    print_row(passed.days, round(status(os.getpid(), "VmRSS")), done)
+                clock.now += site.interval

@@ -1,9 +1,9 @@
 """A version of a model: a JSON document that holds its equation and how it came to be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -205,15 +205,20 @@ class Version:
     document: Document
 
 
-@lru_cache(maxsize=64)  # a version never changes
 def load_version(store: Store, model: str, number: int) -> Version:
     stored = versions.get(store, model, number)
     return Version(model, number, stored.created, Document.model_validate_json(stored.document))
 
 
+@cache
+def _last_used(model: str) -> Callable[[Store, str, int], Version]:
+    """A version never changes. Each model keeps one in memory, however many it has had."""
+    return lru_cache(1)(load_version)
+
+
 def usable_version(store: Store, model: str, number: int) -> Version:
     store.site.model(model)
-    version = load_version(store, model, number)
+    version = _last_used(model)(store, model, number)
     if misfit := version.document.misfit(store.site, model):
         raise NotReadyError(f"Version {number} of {model!r} does not suit the site file: {misfit}. {_cure(model)}")
     return version

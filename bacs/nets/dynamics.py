@@ -30,6 +30,7 @@ _UNAIDED = np.repeat([set(own) <= {"own", "weeks"} for own in _FAMILIES], len(_P
 _SHARPNESS = 3
 _HUBER = 1.5  # mean errors, beyond which a row counts for less
 _MOST_ORIGINS, _TREE_ORIGINS = 6000, 1500
+_BATCH = 3000  # rows that are forecast at once
 _TREE_SHARE = 0.5  # trees learn some of the history by heart, so they are heeded only in part
 
 
@@ -49,21 +50,23 @@ class Dynamics:
 
         NaN where the series has no value in the six hours before the origin.
         """
-        forecasts, pulls = [], []
-        for step, features in zip(steps, past.features(origins, drivers, guesses, steps), strict=True):
-            line, unaided = self.lines(features, step, past.day)
-            forecasts.append(line + _TREE_SHARE * self.trees(_tree_rows(features, line)) if self.trees else line)
-            pulls.append(unaided - line)
-        return np.column_stack(forecasts), np.column_stack(pulls)
+        size, found = max(_BATCH // len(origins), 1), []
+        batches = [steps[first : first + size] for first in range(0, len(steps), size)]
+        for batch, features in zip(batches, past.features(origins, drivers, guesses, batches), strict=True):
+            line, unaided = self.lines(features, batch, past.day)
+            mended = line + _TREE_SHARE * self.trees(_tree_rows(features, line)) if self.trees else line
+            found.append([mended, unaided - line])
+        forecasts, pulls = np.hstack(found).reshape(2, len(steps), len(origins))
+        return forecasts.T, pulls.T
 
-    def lines(self, features: Features, step: int, day: int) -> Array:
+    def lines(self, features: Features, steps: Sequence[int], day: int) -> Array:
         """By the regressions alone: with the drivers, and unaided."""
         fitted = anchors(day)
-        low, share = divmod(float(np.interp(step, fitted, range(len(fitted)))), 1)
-        ends, shares = [int(low), min(int(low) + 1, len(fitted) - 1)], np.array([1 - share, share])
-        weights = np.array([shares @ rows[ends] for rows in (self.weights, self.unaided)])
-        centred = np.nan_to_num(features.matrix - shares @ self.centres[ends])
-        return np.asarray(features.levels[0] + weights[:, :-1] @ centred.T + weights[:, -1:])
+        shares = np.column_stack([np.interp(steps, fitted, one) for one in np.eye(len(fitted))])
+        weights = np.stack([shares @ self.weights, shares @ self.unaided], axis=2)
+        by_step = features.matrix.reshape(len(steps), -1, self.centres.shape[1])
+        changes = np.nan_to_num(by_step - (shares @ self.centres)[:, None]) @ weights[:, :-1] + weights[:, -1:]
+        return np.asarray(features.levels[0] + changes.reshape(-1, 2).T)
 
 
 def anchors(day: int) -> list[int]:
@@ -80,7 +83,7 @@ def fit(past: Past, end: int) -> Dynamics:
     guesses = None if past.guess is None else following(past.guess, origins, length)
     whole = ~np.isnan(values) & ~np.isnan(drivers).any(axis=2)
     regressions, samples = [], []
-    for step, features in zip(steps, past.features(origins, drivers, guesses, steps), strict=True):
+    for step, features in zip(steps, past.features(origins, drivers, guesses, ([n] for n in steps)), strict=True):
         regressions.append(_Regression(features, values[:, step] - at(past.series, origins - 1), whole[:, step]))
         rows = rng.permutation(np.flatnonzero(whole[:, step]))[:_TREE_ORIGINS]
         samples.append((step, features.take(rows), values[rows, step]))
@@ -95,7 +98,7 @@ def fit(past: Past, end: int) -> Dynamics:
         return linear
     table, misses = [], []
     for step, features, measured in samples:
-        line = linear.lines(features, step, past.day)[0]
+        line = linear.lines(features, [step], past.day)[0]
         table.append(_tree_rows(features, line))
         misses.append(measured - line)
     return replace(linear, trees=boost(np.vstack(table), np.concatenate(misses)))

@@ -3,7 +3,7 @@
 An origin is the first slot that is not known. Nothing here looks at a series at or after its origin.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +23,7 @@ _LAGS = (0.25, 0.5, 1, 2, 3, 6, 12, 24)  # hours
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """For one step ahead, a row an origin. Each list holds columns, or blocks of them."""
+    """A row an origin, step after step. Each list holds columns, or blocks of them."""
 
     families: dict[str, list[Array]]  # for a regression of the change
     levels: list[Array]  # plain answers for the value itself: the last one, yesterday's, the estimator's
@@ -61,15 +61,14 @@ class Past:
         return at(differences.rolling(14 * self.day, self.day // 4).mean().to_numpy(), origins - 1)
 
     def features(
-        self, origins: Origins, drivers: Array, guesses: Array | None, steps: Sequence[int]
+        self, origins: Origins, drivers: Array, guesses: Array | None, batches: Iterable[Sequence[int]]
     ) -> Iterator[Features]:
-        """For each of the steps. `drivers` and `guesses` are the future, by origin and step."""
-        day, week, now, count = self.day, 7 * self.day, origins - 1, len(origins)
+        """For each batch of rising steps. `drivers` and `guesses` are the future, by origin and step."""
+        day, week, now = self.day, 7 * self.day, origins - 1
 
-        def earlier(rows: Origins, period: int, times: int) -> Origins:
+        def earlier(rows: Origins, period: int, times: int, ahead: Origins | int = 0) -> Origins:
             """The same time of the day or week, on the last ones before the origin."""
-            periods = ((rows - origins) // period + 1).clip(1) + np.arange(times)[:, None]
-            return np.asarray(rows - periods * period)
+            return np.asarray(rows - (ahead // period + 1 + np.arange(times)[:, None]) * period)
 
         last, means = at(self.held, now), trailing_mean(self.series, day)
         lags = np.array(sorted({max(round(hours * day / 24), 1) for hours in _LAGS}))
@@ -78,33 +77,43 @@ class Past:
         recent = [last, at(self.held, now[:, None] - lags) - last[:, None], smoothed - last[:, None], usually_now[0]]
         recent += self._clock(origins)
         rise = at(means, now) - known_mean(at(means, earlier(now, week, WEEKS)))
-        state, rate = at(self._smoothed(self.drivers), now), rates(_MEMORIES, day)[:, None]
-        driven = [state.reshape(count, state[0].size), at(self.drivers, now)]
+        state = at(self._smoothed(self.drivers), now)
+        driven, states = [_flat(state), at(self.drivers, now)], enumerate(self._carried(state, drivers))
         misses = self.series - (np.nan if self.guess is None else self.guess)
         missed = [at(misses, now), at(self._smoothed(misses)[..., 0], now)]
-        for step in range(max(steps) + 1):
-            state = np.where(np.isnan(state), drivers[:, None, step], state)
-            state = state + rate * np.nan_to_num(drivers[:, None, step] - state)
-            if step not in steps:
-                continue
-            rows = origins + step
-            days, weeks, calendar = earlier(rows, day, 7), earlier(rows, week, WEEKS), at(self.calendar, rows)
+        for steps in batches:
+            own, ahead = np.tile(np.arange(len(origins)), len(steps)), np.repeat(steps, len(origins))
+            rows, level = origins[own] + ahead, last[own]
+            carried = np.vstack([next(_flat(state) for n, state in states if n == step) for step in steps])
+            days, weeks, calendar = (
+                earlier(rows, day, 7, ahead),
+                earlier(rows, week, WEEKS, ahead),
+                at(self.calendar, rows),
+            )
             # Monday is more like Friday than like Sunday.
             alike = np.where(at(self.calendar[:, 2], days) == calendar[:, 2], days, -1)
-            daily = [known_mean(at(self.held, own)) for own in (days[:1], days)]
-            weekly = [known_mean(at(self.held, own)) for own in (weeks[:1], weeks, alike[:3], alike)]
+            daily = [known_mean(at(self.held, times)) for times in (days[:1], days)]
+            weekly = [known_mean(at(self.held, times)) for times in (weeks[:1], weeks, alike[:3], alike)]
             # As a season comes on, the week's peaks grow with its mean.
-            growth = rise * (weekly[1] - known_mean(at(means, weeks)))
-            guess = [] if guesses is None else [guesses[:, step]]
-            errors = [*missed, *(known_mean(at(misses, own)) for own in (days, weeks, alike))] if guess else []
+            growth = rise[own] * (weekly[1] - known_mean(at(means, weeks)))
+            guess = [] if guesses is None else [guesses[own, ahead]]
+            errors = [*(x[own] for x in missed), *(known_mean(at(misses, times)) for times in (days, weeks, alike))]
+            errors *= len(guess)
             families: dict[str, list[Array]] = {
-                "own": [*recent, *(level - last for level in daily), *self._clock(rows)],
-                "weeks": [*(level - last for level in weekly), usually_now[1], rise, growth],
-                "drivers": [*driven, state.reshape(count, state[0].size), drivers[:, step]],
-                "guess": [*(level - last for level in guess), *errors],
+                "own": [*(x[own] for x in recent), *(x - level for x in daily), *self._clock(rows)],
+                "weeks": [*(x - level for x in weekly), usually_now[1][own], rise[own], growth],
+                "drivers": [*(x[own] for x in driven), carried, drivers[own, ahead]],
+                "guess": [*(x - level for x in guess), *errors],
             }
-            setting = [np.full(count, step), calendar, drivers[:, step], smoothed, *errors]
-            yield Features(families, [last, *daily, *weekly, *guess], setting)
+            setting = [ahead.astype(float), calendar, drivers[own, ahead], smoothed[own], *errors]
+            yield Features(families, [level, *daily, *weekly, *guess], setting)
+
+    def _carried(self, state: Array, drivers: Array) -> Iterator[Array]:
+        """The smoothed drivers at each step, by origin, memory and driver."""
+        rate = rates(_MEMORIES, self.day)[:, None]
+        for values in np.moveaxis(drivers[:, None], 2, 0):
+            state = np.where(np.isnan(state), values, state)
+            yield (state := np.where(np.isnan(values), state, state + rate * (values - state)))
 
     def _smoothed(self, values: Array) -> Array:
         """By slot, memory and column."""
@@ -113,3 +122,7 @@ class Past:
 
     def _clock(self, rows: Origins) -> list[Array]:
         return [wave(2 * np.pi * n * rows / self.day) for n in (1, 2, 3) for wave in (np.sin, np.cos)]
+
+
+def _flat(state: Array) -> Array:
+    return state.reshape(len(state), state[0].size)

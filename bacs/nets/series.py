@@ -1,7 +1,6 @@
 """Series on a full grid of slots, with NaN in the gaps."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from bacs.nets.network import Array
@@ -24,9 +23,18 @@ def rates(hours: tuple[float, ...], day: int) -> Array:
     return np.asarray(1 - np.exp(-24 / (day * np.array(hours))))
 
 
-def trailing_mean(values: Array, slots: int) -> Array:
-    """NaN unless half of those slots have a value."""
-    return pd.DataFrame(values).rolling(slots, min_periods=slots // 2).mean().to_numpy().reshape(values.shape)
+def shifted(values: Array, slots: int) -> Array:
+    """Each row holds the value of so many slots before."""
+    return at(values, np.arange(len(values)) - slots)
+
+
+def trailing_mean(values: Array, slots: int, least: int | None = None) -> Array:
+    """NaN unless `least` of those slots have a value, by default half."""
+    known = ~np.isnan(values)
+    totals = np.cumsum([np.where(known, values, 0), known], axis=1, dtype=float)
+    totals[:, slots:] -= totals[:, :-slots].copy()
+    sums, counts = totals
+    return np.where(counts >= (least or max(slots // 2, 1)), sums / counts.clip(1), np.nan)
 
 
 def known_mean(values: Array) -> Array:

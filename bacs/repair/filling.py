@@ -1,7 +1,7 @@
 """Learning a site's groups from its stored history, and filling its stored gaps."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
@@ -41,7 +41,7 @@ class _Stored:
 
     def __iter__(self) -> Iterator[Group]:
         for number in count() if self.created else ():
-            if (group := _loaded(self.store, self.created, number)) is None:
+            if (group := _reader(self.store, self.created)(number)) is None:
                 return
             yield group
 
@@ -50,8 +50,13 @@ def load(store: Store) -> Iterable[Group]:
     return _Stored(store, fills.autoencoders_created(store))
 
 
-@lru_cache(maxsize=8)
-def _loaded(store: Store, created: datetime | None, number: int) -> Group | None:
+@lru_cache(1)
+def _reader(store: Store, created: datetime | None) -> Callable[[int], Group | None]:
+    """A small site's groups stay in memory until they are trained anew."""
+    return lru_cache(8)(partial(_read, store))
+
+
+def _read(store: Store, number: int) -> Group | None:
     archive = fills.load_autoencoder(store, number)
     return Group.from_bytes(archive) if archive else None
 
@@ -80,7 +85,7 @@ def related(store: Store) -> list[list[str]]:
 def retrain(store: Store, now: datetime, workers: Workers) -> list[Group]:
     models = workers.run(partial(group.train, _learnable(store, own), store.site.interval) for own in related(store))
     fills.save_autoencoders(store, [model.to_bytes() for model in models], now)
-    _loaded.cache_clear()
+    _reader.cache_clear()
     return models
 
 

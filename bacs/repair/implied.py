@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from bacs.nets.network import Array
-from bacs.nets.series import rates
+from bacs.nets.series import rates, shifted, trailing_mean
 from bacs.repair.autoencoder import Mask
 
 _MEMORIES = (1, 6, 24)  # hours: the time constants by which the other points are smoothed
@@ -71,19 +71,19 @@ def _levels(values: Array, day: int) -> Array:
 
 def _changes(values: Array, day: int) -> Array:
     """Each point's change over two slots, which holds all of a jump within one. Then its course before and after."""
-    frame = pd.DataFrame(values)
-    found = [frame.diff(2)]
+    before = shifted(values, 2)
+    found = [values - before]
     for slots in (max(round(hours * day / 24), 1) for hours in _SPANS):
-        mean = frame.rolling(slots, 1).mean()
-        found += [frame.shift(2) - mean.shift(3), mean.shift(-slots) - frame]
+        mean = trailing_mean(values, slots, 1)
+        found += [before - shifted(mean, 3), shifted(mean, -slots) - values]
     return np.stack(found, axis=1)
 
 
 def _commotion(values: Array, day: int) -> Array:
     """The size of each point's change, and how restless it is in the hour and a half before and after."""
-    frame, slots = pd.DataFrame(values), max(day // 16, 2)
-    unrest = frame.diff().abs().rolling(slots, 1).mean()
-    return np.stack([frame.diff(2).abs(), unrest.shift(2) + unrest.shift(-slots)], axis=1)
+    slots = max(day // 16, 2)
+    unrest = trailing_mean(np.abs(values - shifted(values, 1)), slots, 1)
+    return np.stack([np.abs(values - shifted(values, 2)), shifted(unrest, 2) + shifted(unrest, -slots)], axis=1)
 
 
 def _design(features: Array) -> Array:

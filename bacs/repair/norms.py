@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bacs.nets.network import Array
-from bacs.nets.series import trailing_mean
+from bacs.nets.series import shifted, trailing_mean
 from bacs.repair import implied
 from bacs.repair.autoencoder import Mask, Windows
 
@@ -72,7 +72,7 @@ class Norms:
         """A jolt that many points share is the building's, not a sensor's. So is one amid a burst of movement."""
         height = np.abs(spikes(windows.values))
         size = np.nan_to_num(height / self.spike)
-        moves = pd.DataFrame(windows.values).diff().abs().rolling(8, 1).mean().shift(1).fillna(0).to_numpy()
+        moves = np.nan_to_num(shifted(trailing_mean(np.abs(windows.values - shifted(windows.values, 1)), 8, 1), 1))
         return np.asarray((size > 1) & (height > _BURST * moves) & (np.sum(size > 0.4, axis=1, keepdims=True) <= 2))
 
     def jumps(self, windows: Windows) -> Array:

@@ -12,7 +12,7 @@ from bacs.errors import NotReadyError
 from bacs.models import tracking
 from bacs.models.version import active_version
 from bacs.repair import filling
-from bacs.site.times import DAY
+from bacs.site.times import DAY, HOUR, slot_of
 from bacs.store import fills, jobs, readings, versions
 from bacs.store.opening import Store
 
@@ -40,14 +40,15 @@ def queue_due_jobs(store: Store, now: datetime) -> None:
 
 def _queue_training(store: Store, model: str, period: timedelta, now: datetime) -> None:
     try:
-        drift = tracking.live(store, active_version(store, model), now).drift
+        version = active_version(store, model)
     except NotReadyError:
         _queue_if_due(store, "train", model, None, period, now)
         return
     trained = max(versions.created(store, model).values())
-    if _queue_if_due(store, "train", model, trained, period, now) or not drift:
+    # Drift is judged over two days, so a look in each hour is enough.
+    if _queue_if_due(store, "train", model, trained, period, now) or now - slot_of(now, HOUR) >= store.site.interval:
         return
-    if _queue_if_due(store, "train", model, trained, DAY, now, "drift"):
+    if tracking.live(store, version, now).drift and _queue_if_due(store, "train", model, trained, DAY, now, "drift"):
         logger.warning(
             "Model %s has drifted: under half of its measurements lie inside the interval. Retraining", model
         )

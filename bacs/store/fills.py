@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
@@ -49,7 +50,9 @@ def completed(store: Store, names: Sequence[str], start: datetime, end: datetime
     """A fill counts only while its slot has no trusted value, so late data takes its place."""
     site, stored = store.site, sources(store.site, names)
     measured = readings.measured(store, stored, start, end, open_slot, trusted=True)
-    measured, filled = measured.align(wide_frame(store, fills.c.value, stored, start, end), axis="index")
+    if not len(filled := wide_frame(store, fills.c.value, stored, start, end)):
+        return Completed(derive(site, measured, names), pd.DataFrame(np.nan, measured.index, list(names)))
+    measured, filled = measured.align(filled, axis="index")
     gaps = measured.isna()
     spreads = wide_frame(store, fills.c.spread, stored, start, end).reindex(measured.index).where(gaps)
     values = measured.mask(gaps, filled)

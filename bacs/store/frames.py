@@ -11,6 +11,8 @@ import sqlalchemy as sa
 
 from bacs.store.opening import Store
 
+_ROWS_AT_ONCE = 10_000  # a short range is read for many points in one query
+
 
 def numbers(result: sa.CursorResult[*tuple[Any, ...]]) -> np.ndarray:
     """Straight from the driver, which takes a third of the time."""
@@ -27,15 +29,22 @@ def wide_frame(
     only: sa.ColumnElement[bool] | None = None,
 ) -> pd.DataFrame:
     """A numeric column of a table, with a column a point and a row for each slot that any of them has."""
-    table = column.table
+    table, ids = column.table, np.array([store.point_ids[name] for name in names], int)
     query = sa.select(
-        sa.type_coerce(table.c.slot, sa.BigInteger), column if only is None else sa.case((only, column))
-    ).where(table.c.point_id == sa.bindparam("id"), table.c.slot >= start, table.c.slot < end)
+        table.c.point_id,
+        sa.type_coerce(table.c.slot, sa.BigInteger),
+        column if only is None else sa.case((only, column)),
+    ).where(table.c.point_id.in_(sa.bindparam("ids")), table.c.slot >= start, table.c.slot < end)
+    distinct = np.unique(ids)
+    size = max(_ROWS_AT_ONCE // max((end - start) // store.site.interval, 1), 1)
     with store.read() as connection:
-        series = [numbers(connection.execute(query, {"id": store.point_ids[name]})) for name in names]
-    slots = np.unique(np.concatenate([np.empty(0), *(rows[:, 0] for rows in series)]))
-    values = np.full((len(slots), len(names)), np.nan)
-    for position, rows in enumerate(series):
-        values[np.searchsorted(slots, rows[:, 0]), position] = rows[:, 1]
-    index = pd.to_datetime(slots.astype(np.int64), unit="ms", utc=True).as_unit("us").rename("time")
-    return pd.DataFrame(values, index=index, columns=list(names))
+        parts = [
+            numbers(connection.execute(query, {"ids": distinct[first : first + size].tolist()}))
+            for first in range(0, len(distinct), size)
+        ]
+    slots = np.unique(np.concatenate([np.empty(0), *(rows[:, 1] for rows in parts)]))
+    values = np.full((len(slots), len(distinct)), np.nan)
+    for rows in parts:
+        values[slots.searchsorted(rows[:, 1]), distinct.searchsorted(rows[:, 0])] = rows[:, 2]
+    index = pd.DatetimeIndex((slots.astype(np.int64) * 1000).view("datetime64[us]"), tz="UTC", name="time")
+    return pd.DataFrame(values[:, distinct.searchsorted(ids)], index, list(names))

@@ -135,7 +135,8 @@ def measured(
     if open_slot:
         means = [name for name in stored if store.site.points[name].kind != "counter"]
         polling = wide_frame(store, tallies.c.value, means, start, end, ~_FOLLOWS_SUSPECT if trusted else None)
-        frame = pd.concat([frame.fillna(polling), polling[~polling.index.isin(frame.index)]]).sort_index()
+        frame, polling = frame.align(polling.reindex(columns=stored), axis="index")
+        frame = frame.mask(frame.isna(), polling)
     return derive(store.site, frame, names)
 
 
