@@ -7,7 +7,7 @@ import numpy as np
 
 from bacs.errors import NotReadyError
 from bacs.models.forecaster import scoring
-from bacs.models.forecaster.engine import LOOK_BACK, Record
+from bacs.models.forecaster.engine import LOOK_BACK, Record, outcome
 from bacs.models.history import History
 from bacs.models.prediction import predict
 from bacs.models.version import Document, active_version
@@ -50,12 +50,12 @@ def judge(store: Store, model: str, history: History, chosen_on: int, fit: Calla
 
 
 def _rmse(store: Store, document: Document, history: History, start: int) -> Array:
-    """Of each target. A forecaster is tried over a day ahead, with nothing known of the future."""
+    """Of each target. A forecaster is tried a day ahead with nothing known, unmended by its latest errors."""
     if document.forecast:
         first, end = history.times[start], history.times[-1] + store.site.interval
         record = Record.load(store, *document.names, first - LOOK_BACK, end)
         origins = scoring.origins_between(record, record.row(first), record.row(end), 300)
-        found = scoring.trial(record, document, "nothing", origins, range(0, record.day, record.day // 8))
-        return np.asarray(np.sqrt(np.nanmean((found.forecast - found.measured) ** 2, axis=(0, 1))))
+        forecast, measured = outcome(record, document, "nothing", origins, range(0, record.day, record.day // 8))
+        return np.asarray(np.sqrt(np.nanmean((forecast - measured) ** 2, axis=(0, 1))))
     trial = history.cases([variable.name for variable in document.inputs]).take(slice(start, None))
     return np.asarray(np.sqrt(np.mean((trial.targets - predict(document, trial.inputs).values) ** 2, axis=0)))

@@ -11,7 +11,7 @@ from bacs.api.server import address_of, listen, serving
 from bacs.errors import BacsError, NotReadyError
 from bacs.models import tracking
 from bacs.models.forecaster import scoring
-from bacs.models.forecaster.engine import Record
+from bacs.models.forecaster.engine import Record, outcome
 from bacs.models.forecaster.forecasts import JOURNAL, OWN_PAST, Question, forecast
 from bacs.models.training import Order, train
 from bacs.models.version import active_version
@@ -130,6 +130,17 @@ def test_an_interval_widens_once_the_version_has_been_missing(store):
     before, supply = width(), building()[NOW - 3 * DAY : NOW - HOUR][["supply_t"]]
     load(store, supply + np.random.default_rng(0).normal(0, 2, supply.shape))
     assert width() > 2 * before
+
+
+def test_a_forecast_learns_of_a_lasting_change_since_the_training(store):
+    """A door has stood open for four days, and keeps the room 2 K cooler than its inputs imply."""
+    cooler, question = building()[T0 + 40 * DAY :][["room_t"]] - 2, Question(NOW, recorded=True)
+    load(store, cooler)
+    version = active_version(store, "m")
+    record = Record.load(store, *version.document.names, T0, NOW + DAY)
+    unmended, measured = outcome(record, version.document, "inputs", np.array([record.row(NOW)]), [23])
+    mended = forecast(store, version, question).targets["room_t"].values[23]
+    assert 0 < mended - measured[0, 0, 0] < 0.7 * (unmended - measured)[0, 0, 0]
 
 
 def test_what_ifs_and_pushed_weather_over_rest(store):

@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bacs.errors import NotReadyError
 from bacs.models.history import calendar_input
 from bacs.models.prediction import held_within
 from bacs.models.version import Document, Knowledge, Stage
 from bacs.nets import dynamics
 from bacs.nets.network import Array
 from bacs.nets.past import WEEKS, Origins, Past
-from bacs.nets.series import following
+from bacs.nets.series import at, following
 from bacs.nets.spread import Workers
 from bacs.site.schema import Site
 from bacs.site.times import DAY, HOUR, slot_of
@@ -24,7 +25,7 @@ from bacs.store.deriving import sources
 from bacs.store.opening import Store
 
 HORIZON = 2 * DAY
-REVIEWED = 14 * DAY  # of a version's latest errors, which correct its intervals
+REVIEWED = 14 * DAY  # of a version's latest errors, which correct its forecasts
 LOOK_BACK = (7 * WEEKS + 1) * DAY + REVIEWED
 _DOUBT = 0.5  # the share of a target's own past in its forecast, when every input has to be forecast too
 
@@ -116,13 +117,16 @@ def fit_stages(record: Record, document: Document, guesses: Array, end: int, wor
     return {name: Stage.of(own, found) for (name, own), found in zip(drivers.items(), fitted, strict=True)}
 
 
-def given_by(record: Record, document: Document, knowledge: Knowledge, origins: Origins, steps: int) -> Future:
-    names = {
-        "inputs": [v.name for v in document.inputs],
-        "weather": weather_inputs(record.site, document),
-        "nothing": [],
-    }
-    return {name: record.recorded(name, origins, steps) for name in names[knowledge]}
+def outcome(
+    record: Record, document: Document, knowledge: Knowledge, origins: Origins, steps: Sequence[int]
+) -> tuple[Array, Array]:
+    """The forecast and what was measured, by origin, step and target."""
+    if not len(origins):
+        raise NotReadyError("No slot in that period has every input and target, so there is nothing to forecast from.")
+    known = {"inputs": document.names[0], "weather": weather_inputs(record.site, document), "nothing": []}[knowledge]
+    given = {name: record.recorded(name, origins, max(steps) + 1) for name in known}
+    forecast, _ = run(record, document, origins, steps, given)
+    return forecast, at(record.values[document.names[1]].to_numpy(), origins[:, None] + steps)
 
 
 def run(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 from bacs.errors import BacsError, NotReadyError, listing, suggestion
 from bacs.intake.series import on_slots
 from bacs.models.forecaster.engine import HORIZON, LOOK_BACK, Future, Record, run, weather_inputs
-from bacs.models.forecaster.scoring import interval_scale
+from bacs.models.forecaster.review import review
 from bacs.models.prediction import held_within, widening
 from bacs.models.version import Document, Knowledge, Part, Resolution, Version
 from bacs.nets.network import Array
@@ -103,10 +103,10 @@ def forecast(store: Store, version: Version, question: Question) -> Forecast:
     knowledge = _knowledge(told, weather_inputs(site, document))
     periods = _periods(slots.tz_convert(site.timezone), question.by, site.interval)
     assert document.forecast
-    calibrated = {kind: np.transpose(document.forecast.half_widths[kind][question.by]) for kind in knowledge}
-    half_widths = np.mean(
-        [own * interval_scale(record, document, kind, origins) for kind, own in calibrated.items()], 0
-    )
+    reviews = {kind: review(record, document, kind, origins, range(steps)) for kind in knowledge}
+    calibrated = document.forecast.half_widths
+    half_widths = np.mean([np.transpose(calibrated[kind][question.by]) * own.scale for kind, own in reviews.items()], 0)
+    found = held_within(document, found - np.mean([own.bias for own in reviews.values()], axis=0))
     means = np.array([found[0, own].mean(axis=0) for own in periods])
     halves = np.array([half_widths[own[0]] * widening(beyond[own]).mean() for own in periods])
     sizes = np.array(

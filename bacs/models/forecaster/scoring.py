@@ -8,8 +8,9 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from bacs.errors import NotReadyError
-from bacs.models.forecaster.engine import REVIEWED, Record, given_by, run
+from bacs.models.forecaster.engine import Record, outcome
+from bacs.models.forecaster.review import review
+from bacs.models.prediction import held_within
 from bacs.models.version import DayAhead, Document, Knowledge, Part, Resolution
 from bacs.nets.network import Array
 from bacs.nets.past import Origins
@@ -19,7 +20,6 @@ from bacs.site.points import Point
 from bacs.site.units import is_energy
 
 _CALIBRATION_ORIGINS = 150
-_CALIBRATION_DAYS = 2  # what the calibration counts for, beside the days of errors since
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,59 +53,14 @@ def origins_between(record: Record, start: int, end: int, most: int) -> Origins:
     )
 
 
-def interval_scale(record: Record, document: Document, knowledge: Knowledge, origins: Origins) -> Array:
-    """By origin and target: what the calibrated half-widths are multiplied by."""
-    return np.asarray(_unrest(record, document, origins) * _correction(record, document, knowledge, origins))
-
-
-def _unrest(record: Record, document: Document, origins: Origins) -> Array:
-    """An interval follows the seasons. Calm narrows it only so far."""
-    assert document.forecast
-    recent = np.column_stack([record.past(target.name, []).unrest(origins) for target in document.targets])
-    usual = np.array(document.forecast.unrest) + 1e-12
-    return np.asarray(0.7 * np.where(np.isnan(recent), usual, recent) + 0.3 * usual)
-
-
-def _correction(record: Record, document: Document, knowledge: Knowledge, origins: Origins) -> Array:
-    """The factor by which the intervals would have held 90% of the errors that were known at each origin.
-
-    The errors are those of a day-ahead forecast every three hours, on slots that the version was not trained on.
-    """
-    assert document.forecast
-    factors, span = np.ones((len(origins), len(document.targets))), REVIEWED // record.site.interval
-    every, unseen = record.day // 8, record.row(document.seen_until)
-    earlier, steps = np.arange(every, origins.max(), every), list(range(every - 1, record.day, every))
-    earlier = earlier[earlier >= max(unseen, origins.min() - span)]
-    if not (document.forecast.half_widths and len(earlier)):
-        return factors
-    forecast, measured = _outcome(record, document, knowledge, earlier, steps)
-    widths = np.array(document.forecast.half_widths[knowledge]["slot"]).T[steps]
-    ratios = np.abs(forecast - measured) / (widths * _unrest(record, document, earlier)[:, None] + 1e-12)
-    for factor, origin in zip(factors, origins, strict=True):
-        known = ratios[(earlier[:, None] >= origin - span) & (earlier[:, None] + steps < origin)]
-        for n, own in enumerate(own[~np.isnan(own)] for own in known.T):
-            if days := len(own) / len(steps) ** 2:
-                factor[n] += (np.quantile(own, 0.9) - 1) * days / (days + _CALIBRATION_DAYS)
-    return factors
-
-
-def _outcome(
-    record: Record, document: Document, knowledge: Knowledge, origins: Origins, steps: Sequence[int]
-) -> tuple[Array, Array]:
-    """The forecast and what was measured, by origin, step and target."""
-    forecast, _ = run(record, document, origins, steps, given_by(record, document, knowledge, origins, max(steps) + 1))
-    return forecast, at(record.values[document.names[1]].to_numpy(), origins[:, None] + steps)
-
-
 def trial(record: Record, document: Document, knowledge: Knowledge, origins: Origins, steps: Sequence[int]) -> Trial:
-    if not len(origins):
-        raise NotReadyError("No slot in that period has every input and target, so there is nothing to forecast from.")
-    forecast, measured = _outcome(record, document, knowledge, origins, steps)
+    forecast, measured = outcome(record, document, knowledge, origins, steps)
     yesterday = at(
         record.values[document.names[1]].to_numpy(), origins[:, None] + np.mod(steps, record.day) - record.day
     )
-    scale = interval_scale(record, document, knowledge, origins)
-    return Trial(forecast, measured, yesterday, np.broadcast_to(scale[:, None], forecast.shape))
+    lately = review(record, document, knowledge, origins, steps)
+    scale = np.broadcast_to(lately.scale[:, None], forecast.shape)
+    return Trial(held_within(document, forecast - lately.bias), measured, yesterday, scale)
 
 
 def slots_in(resolution: Resolution, day: int) -> int:
