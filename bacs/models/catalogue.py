@@ -1,6 +1,7 @@
 """A model's versions, and an operator's choice among them."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
@@ -19,11 +20,17 @@ class Summary(BaseModel, frozen=True):
 
 
 def summary(store: Store, model: str, number: int) -> Summary:
+    return _lasting(store, model, number).model_copy(update={"active": number == versions.active_number(store, model)})
+
+
+@lru_cache(100)
+def _lasting(store: Store, model: str, number: int) -> Summary:
+    """A version never changes, and takes long to read."""
     version = load_version(store, model, number)
     return Summary(
         version=number,
         created=version.created,
-        active=number == versions.active_number(store, model),
+        active=False,
         neurons=[len(layer.biases) for layer in version.document.layers[:-1]],
         training=version.document.training,
     )

@@ -55,9 +55,10 @@ class Dispatcher:
     def _start(self, job: Job) -> None:
         store = self._current.store
         jobs.update(store, job.id, state="running")
-        # -P keeps the working folder off the module path. A session of its own keeps Ctrl-C for the service.
+        # -P keeps the working folder off the module path. A group of its own keeps Ctrl-C for the service. A whole
+        # session would undo its low priority, because Linux shares the processor evenly between sessions.
         command = [sys.executable, "-P", "-m", "bacs.service.trainer"]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0)
         self._running = job, process
         assert process.stdin
         with suppress(BrokenPipeError), os.fdopen(os.dup(process.stdin.fileno()), "wb") as pipe:
