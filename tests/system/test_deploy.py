@@ -1,13 +1,17 @@
 """What can be checked of deploy/ without a container engine or a running systemd."""
 
 import re
+import ssl
 import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.support.commands import ROOT
+from bacs_simulators.server import free_port
+from tests.support.commands import ROOT, bacs, running
+from tests.support.sites import ROOM
 
 pytestmark = pytest.mark.full
 
@@ -31,3 +35,26 @@ def test_the_alert_rules_are_valid_and_use_metrics_that_exist():
     assert "SUCCESS" in run("promtool", "check", "rules", ROOT / "deploy/alerts.yaml")
     used = set(re.findall(r"bacs_\w+", (ROOT / "deploy/alerts.yaml").read_text()))
     assert used <= set(re.findall(r"bacs_\w+", (ROOT / "docs/operations.md").read_text()))
+
+
+def test_behind_the_proxy_a_browser_signs_in_over_tls_and_gets_a_secure_cookie(make_store, monkeypatch, tmp_path):
+    make_store(ROOM)
+    token, port = bacs("token", "create", "ann", "--role", "viewer").out.strip(), free_port()
+    for name, value in {
+        "BACS_HOST": f"localhost:{port}",
+        "XDG_DATA_HOME": tmp_path,
+        "XDG_CONFIG_HOME": tmp_path,
+    }.items():
+        monkeypatch.setenv(name, str(tmp_path))
+    with running("serve", "--port", 0) as service:
+        contained = "{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n}\n"
+        upstream = service.wait_for(r"http://([\d.:]+)")[1]
+        Path("Caddyfile").write_text(contained + (ROOT / "deploy/Caddyfile").read_text().replace("bacs:8000", upstream))
+        with running("run", program=["caddy"]) as proxy:
+            proxy.wait_for("releasing lock")  # on its new certificate
+            authority = ssl.create_default_context(cafile=tmp_path / "caddy/pki/authorities/local/root.crt")
+            with httpx.Client(base_url=f"https://localhost:{port}", verify=authority) as browser:
+                assert browser.get("/points").headers["location"].startswith("/signin")
+                assert "Secure" in browser.post("/api/v1/session", json={"token": token}).headers["set-cookie"]
+                page = browser.get("/points")
+    assert (page.status_code, page.headers["content-encoding"], "room_t" in page.text) == (200, "gzip", True)
