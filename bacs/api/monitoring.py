@@ -47,7 +47,7 @@ class _Site:
 
     def collect(self) -> Iterator[Metric]:
         store, site = self.call.store, self.call.store.site
-        polled = {name: own for name, own in devices.load(store).items() if own.polled}
+        polled = {name: own for name, own in devices.load(store).items() if own.polled and site.device_points[name]}
         of_devices: dict[str, tuple[str, Callable[[Any], float]]] = {
             "up": ("Whether it answers", lambda own: own.up),
             "last_poll_timestamp_seconds": ("When its last poll was stored", lambda own: own.polled.timestamp()),

@@ -9,8 +9,7 @@ from bacs.api.access import AsJob, AsOperator, AsViewer, Call
 from bacs.api.bodies import Body, Number
 from bacs.api.paging import At, Numbered, Page, Timed
 from bacs.control import orders, setpoints
-from bacs.control.orders import Order, Override
-from bacs.control.records import JOURNAL, Plan, Setpoint
+from bacs.control.records import JOURNAL, Order, Override, Plan, Setpoint
 from bacs.control.supervisor import Status, status_of
 from bacs.control.thermal import identification
 from bacs.control.thermal.identification import ThermalModel
@@ -81,7 +80,8 @@ def get_setpoint(call: AsViewer, name: str, at: At = None) -> Setpoint:
 def list_setpoints(call: AsViewer, name: str, pages: Timed) -> Page[Setpoint]:
     """The setpoints that the service stored."""
     call.store.site.zone(name)
-    return pages.of_journal(JOURNAL, call.store, name)
+    page = pages.of_journal(JOURNAL, call.store, name)
+    return Page(items=[orders.as_it_was(recorded) for recorded in page.items], next=page.next)
 
 
 @router.get("/zones/{name}/plan")

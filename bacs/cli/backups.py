@@ -57,4 +57,6 @@ def restore(
         with progress_bar("Restoring") as progress:
             sums = backups.restore(database, file, folder, replace, progress)
         say(f"Restored and checked {sums['readings'][0]:,} readings and {sums['versions'][0]} versions in {database}.")
+        if replace:
+            say("Tokens that the database held stand in place of the backup's. Check them with `bacs token list`.")
     check_history(loaded)

@@ -70,9 +70,9 @@ def plan(
 def stop(why: WhyOption = "", site: SiteOption = None) -> None:
     """Return every zone to its fallback, until `bacs resume`."""
     with store_at(site) as store:
-        from bacs.control import orders
+        from bacs.control import orders, records
 
-        orders.stop(store, orders.Order(time=wall_clock(), who=WHO, why=why))
+        orders.stop(store, records.Order(time=wall_clock(), who=WHO, why=why))
     say("Control is stopped. A running service writes the fallbacks within a second, and goes on polling.")
 
 
@@ -80,7 +80,7 @@ def stop(why: WhyOption = "", site: SiteOption = None) -> None:
 def resume(why: WhyOption = "", site: SiteOption = None) -> None:
     """End a stop, and take back the zones that have yielded."""
     with store_at(site) as store:
-        from bacs.control import orders
+        from bacs.control import orders, records
 
-        orders.resume(store, orders.Order(time=wall_clock(), who=WHO, why=why))
+        orders.resume(store, records.Order(time=wall_clock(), who=WHO, why=why))
     say("Control is resumed.")

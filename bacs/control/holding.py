@@ -2,17 +2,14 @@
 
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime
 
 from bacs.control.outputs import Outputs
 from bacs.site.times import DAY, HOUR
 from bacs.store import audit
 from bacs.store.audit import Event
-from bacs.store.database import DatabaseError
 
 REST = HOUR  # after the BMS has not taken a write
-PATIENCE = 2.0  # s, for a turn at the database
 _LANDED = ("confirmed", "unchanged")
 _MOST_FALLBACKS = 12  # in a day, after which a chattering changeover is no longer followed
 _LOST_BEATS = 3
@@ -31,6 +28,7 @@ class Hold:
         # After a crash, a point may hold a write that was never confirmed.
         self._unsure = {name: audit.last_sent(outputs.store, name) for name in own}
         self._beat: Event | None = None  # the last that was confirmed
+        self.unaudited: deque[Event] = deque(maxlen=100)  # for the supervisor to store when it can
         self._lost_beats = 0
         self._waiting_since: datetime | None = None
         self._refused: datetime | None = None  # when the BMS last refused the fallback
@@ -46,13 +44,11 @@ class Hold:
             if (found := hint if hint is not None and outputs.same(name, hint, held) else outputs.read(name)) is None:
                 continue
             ours, self.held[name] = [held, *self._unsure.pop(name, ())], found
-            if has_lapsed and not outputs.same(name, found, held):
+            if outputs.control.heartbeat and has_lapsed and not outputs.same(name, found, held):
                 ours += [outputs.fallback(cools)[name] for cools in (False, True)]
             if not any(outputs.same(name, found, value) for value in ours):
                 self.yielded[name] = now
-                event = Event(now, "the BMS", "yield", name, found, f"Someone changed it from {held:g}.")
-                with suppress(DatabaseError), outputs.store.write(PATIENCE) as connection:
-                    audit.add(connection, event)
+                self.unaudited.append(Event(now, "the BMS", "yield", name, found, f"Someone changed it from {held:g}."))
 
     def write(self, values: Mapping[str, float], why: str, who: str, is_urgent: bool) -> None:
         """What is urgent is written however small the change, and however recent the last write."""
@@ -98,10 +94,13 @@ class Hold:
             if not landed and outputs.crosses(self.held | {name: due[name]}):
                 continue
             self._fallbacks.append(now)
-            if (outcome := outputs.write(name, due[name], why, action="fallback").outcome) in _LANDED:
+            event = outputs.write(name, due[name], why, action="fallback")
+            if event.id is None and event.outcome in audit.SENT:
+                self.unaudited.append(event)
+            if event.outcome in _LANDED:
                 self.held[name] = due[name]
             else:
-                landed, self._refused = False, now if outcome in audit.SENT else self._refused
+                landed, self._refused = False, now if event.outcome in audit.SENT else self._refused
                 self._unsure.setdefault(name, []).append(due[name])
         return landed
 

@@ -6,12 +6,14 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from bacs.control import orders
 from bacs.control.expectations import within
 from bacs.control.temperature import Indoors, daily_means
 from bacs.control.thermal.signals import to_celsius
 from bacs.nets.network import Array
 from bacs.physics.bands import Band, Comfort, running_mean
 from bacs.physics.conservation import CONSERVATION, temperature_at
+from bacs.site.schema import Site
 from bacs.site.times import DAY
 from bacs.site.units import CELSIUS, Conversion, conversion
 from bacs.site.zones import Zone
@@ -38,8 +40,9 @@ class Limits:
     is_closed: np.ndarray
     low: Array  # of the band
     high: Array
-    coolest: Array  # within it, as far as humidity allows
+    coolest: Array  # within it, as far as humidity allows; for a collection, outside it if humidity needs that
     warmest: Array
+    safe: Band  # now: no heating above it and no cooling below it, for humidity's sake
     swing: float  # K in a day, as far as humidity allows
     humidity: Humidity | None
     kept: Band | None  # of a collection, at all hours
@@ -49,6 +52,10 @@ class Limits:
     @property
     def band(self) -> Band:
         return Band(float(self.low[0]), float(self.high[0]))
+
+    @property
+    def outermost(self) -> tuple[Array, Array]:
+        return np.minimum(self.low, self.coolest), np.maximum(self.high, self.warmest)
 
 
 def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) -> Limits:
@@ -66,15 +73,32 @@ def limits_of(store: Store, zone: Zone, slots: pd.DatetimeIndex, room: Indoors) 
         is_open = site.hours.is_open(within(slots, site.interval).tz_convert(site.timezone))
         is_closed = np.asarray(~is_open.reshape(len(slots), -1).any(axis=1))
         least, most = np.clip(celsius.both(zone.setback), *_kept(zone, celsius, seasonal[0]))
+        if zone.control:
+            least, most = (
+                max(least, writable(site, zone, "heating").low),
+                min(most, writable(site, zone, "cooling").high),
+            )
         low, high = np.where(is_closed, np.minimum(low, least), low), np.where(is_closed, np.maximum(high, most), high)
-    coolest, warmest, swing, humidity = low, high, np.inf, None
+    coolest, warmest, safe, swing, humidity, kept = low, high, Band(-np.inf, np.inf), np.inf, None, None
     if zone.humidity and (band := zone.band.humidity_band(seasonal[1])):
         humidity, allowed, swing = _humidity(store, zone, slots, room, band)
-        deadband = zone.kelvins("deadband", celsius)
+        deadband, kept = zone.kelvins("deadband", celsius), _kept(zone, celsius, seasonal[0])
         coolest = np.clip(np.minimum(allowed[0], allowed[1] - deadband), low, high - deadband)
+        # A collection comes before its visitors.
+        if is_collection := zone.band.base in CONSERVATION:
+            coolest = np.minimum(coolest, np.maximum(allowed[1], kept.low))
         warmest = np.clip(allowed[1], coolest + deadband, high)
-    kept = _kept(zone, celsius, seasonal[0]) if humidity else None
-    return Limits(slots, is_closed, low, high, coolest, warmest, swing, humidity, kept, comfort, running_mean(days[1:]))
+        if is_collection:
+            warmest = np.maximum(warmest, np.minimum(allowed[0], kept.high))
+        safe = Band(float(min(allowed[0, 0], warmest[0])), float(max(allowed[1, 0], coolest[0])))
+    outdoors = running_mean(days[1:])
+    return Limits(slots, is_closed, low, high, coolest, warmest, safe, swing, humidity, kept, comfort, outdoors)
+
+
+def writable(site: Site, zone: Zone, side: str) -> Band:
+    """What the BMS's point for `heating` or `cooling` may be given."""
+    celsius = conversion(str(site.points[zone.air_temperature].unit), CELSIUS)
+    return Band(*celsius.both(orders.allowed(site, zone, side)))
 
 
 def conserved_share(store: Store, zone: Zone, start: datetime, end: datetime) -> float | None:

@@ -2,36 +2,20 @@
 
 from datetime import datetime
 
-from pydantic import BaseModel, Field
-
-from bacs.control.records import Level, Setpoint
+from bacs.control.records import Level, Order, Override, Setpoint
 from bacs.errors import BacsError, NotFoundError
 from bacs.site.schema import Site
 from bacs.site.times import DAY, format_time
 from bacs.site.units import CELSIUS, conversion
+from bacs.site.zones import Zone
 from bacs.store import audit, signals
 from bacs.store.audit import Event
 from bacs.store.opening import Store
 from bacs.store.shelves import Shelf
 
 LONGEST_OVERRIDE = 14 * DAY
-CHANGED, _STOP, _RESUMED = "orders", "stop", "resumed"
+CHANGED, _RESUMED = "orders", "resumed"
 _LIVEABLE = (5.0, 35.0)  # °C
-
-
-class Order(BaseModel, frozen=True):
-    time: datetime
-    who: str
-    why: str
-
-
-class Override(Order, frozen=True):
-    """Air setpoints, in the zone's unit."""
-
-    until: datetime
-    heating: float
-    cooling: float
-    humidity: float | None = Field(description="In % RH")
 
 
 _OVERRIDES = Shelf("overrides", Override)
@@ -44,47 +28,40 @@ def override(store: Store, zone: str, now: datetime) -> Override | None:
 
 def overridden(setpoint: Setpoint, order: Override | None) -> Setpoint:
     if order is None:
-        return setpoint
-    heating, cooling = (
-        Level(air=air, operative=round(air + setpoint.offset, 3)) for air in (order.heating, order.cooling)
-    )
-    humidity = setpoint.humidity
-    changes = {
-        "basis": "override",
-        "heating": heating,
-        "cooling": cooling,
-        "humidity": humidity.model_copy(update={"setpoint": order.humidity})
-        if humidity and order.humidity
-        else humidity,
-        "operative": min(max(setpoint.operative, heating.operative), cooling.operative),
-        "reason": f"Overridden by {order.who} until {format_time(order.until)}"
-        + (f": {order.why}" if order.why else "."),
-    }
+        return setpoint.model_copy(update={"override": None})
+    said = f"by {order.who} until {format_time(order.until)}" + (f": {order.why}" if order.why else ".")
+    changes: dict[str, object] = {"override": order, "reason": f"{setpoint.reason} Humidity is overridden {said}"}
+    if setpoint.humidity and order.humidity:
+        changes["humidity"] = setpoint.humidity.model_copy(update={"setpoint": order.humidity})
+    if order.heating is not None and order.cooling is not None:
+        heating, cooling = (
+            Level(air=air, operative=round(air + setpoint.offset, 3)) for air in (order.heating, order.cooling)
+        )
+        operative = min(max(setpoint.operative, heating.operative), cooling.operative)
+        changes |= {"heating": heating, "cooling": cooling, "operative": operative}
+        changes |= {"basis": "override", "reason": f"Overridden {said}"}
     return setpoint.model_copy(update=changes)
 
 
+def as_it_was(recorded: Setpoint) -> Setpoint:
+    """A record holds the service's own setpoints, which take over when the override beside them ends."""
+    return overridden(recorded, recorded.override)
+
+
 def set_override(store: Store, present: Setpoint, order: Order, until: datetime, wanted: dict[str, float]) -> Override:
-    """A setpoint that is not `wanted` stays as it is, unless the deadband pushes it."""
+    """With humidity alone, the temperatures go on following the plan."""
     site, zone = store.site, store.site.zones[present.zone]
     if not order.time < until <= order.time + LONGEST_OVERRIDE:
         raise BacsError(f"An override must end in the future, within the limit of {LONGEST_OVERRIDE.days} days.")
     if not wanted or ("humidity" in wanted and not present.humidity):
         raise BacsError("Give `heating` or `cooling`, or `humidity` for a zone whose band limits it.")
-    to_celsius = conversion(present.unit, CELSIUS)
-    deadband = round(zone.kelvins("deadband", to_celsius) / to_celsius.factor, 6)
-    # The plan's present setpoints may be a night's setback, so the fallback is the better partner.
-    usual = {"heating": present.heating.air, "cooling": present.cooling.air}
-    usual |= zone.control.fallback.model_dump(exclude_none=True) if zone.control else {}
-    heating = wanted.get("heating", min(usual["heating"], wanted.get("cooling", usual["cooling"]) - deadband))
-    cooling = wanted.get("cooling", max(usual["cooling"], heating + deadband))
-    if cooling - heating < deadband - 1e-6:
-        raise BacsError(f"`cooling` must be above `heating` by the deadband, {deadband:g} {present.unit}, or more.")
-    made = Override(**dict(order), until=until, heating=heating, cooling=cooling, humidity=wanted.get("humidity"))
-    for key, value in made.model_dump(include={"heating", "cooling", "humidity"}, exclude_none=True).items():
-        low, high = allowed(site, present.zone, key)
+    values = wanted | (_pair(zone, present, wanted) if wanted.keys() - {"humidity"} else {})
+    for key, value in values.items():
+        low, high = allowed(site, zone, key)
         if not low - 1e-9 <= value <= high + 1e-9 and (key in wanted or (zone.control and getattr(zone.control, key))):
             raise BacsError(f"`{key}` would be {value:g}, and must be within {low:g} to {high:g}.")
-    shown = ", ".join(f"{key} {getattr(made, key):g}" for key in ("heating", "cooling", *wanted.keys() & {"humidity"}))
+    made = Override(**dict(order), until=until, **values)
+    shown = ", ".join(f"{key} {values[key]:g}" for key in ("heating", "cooling", "humidity") if key in values)
     with store.write() as connection:
         _OVERRIDES.put(connection, present.zone, made)
         signals.touch(connection, CHANGED)
@@ -93,9 +70,21 @@ def set_override(store: Store, present: Setpoint, order: Order, until: datetime,
     return made
 
 
-def allowed(site: Site, name: str, key: str) -> tuple[float, float]:
+def _pair(zone: Zone, present: Setpoint, wanted: dict[str, float]) -> dict[str, float]:
+    """The side that is not `wanted` takes the fallback, since the plan's may be a night's setback."""
+    to_celsius = conversion(present.unit, CELSIUS)
+    deadband = round(zone.kelvins("deadband", to_celsius) / to_celsius.factor, 6)
+    usual = {"heating": present.heating.air, "cooling": present.cooling.air}
+    usual |= zone.control.fallback.model_dump(exclude_none=True) if zone.control else {}
+    heating = wanted.get("heating", min(usual["heating"], wanted.get("cooling", usual["cooling"]) - deadband))
+    cooling = wanted.get("cooling", max(usual["cooling"], heating + deadband))
+    if cooling - heating < deadband - 1e-6:
+        raise BacsError(f"`cooling` must be above `heating` by the deadband, {deadband:g} {present.unit}, or more.")
+    return {"heating": heating, "cooling": cooling}
+
+
+def allowed(site: Site, zone: Zone, key: str) -> tuple[float, float]:
     """The limits of a zone's `heating`, `cooling` or `humidity` setpoint, in the zone's unit."""
-    zone = site.zones[name]
     unit = "%" if key == "humidity" else str(site.points[zone.air_temperature].unit)
     output = zone.control and (getattr(zone.control, key) or (key != "humidity" and zone.control.setpoint))
     if output and (write := (point := site.points[output]).write):
@@ -113,7 +102,7 @@ def end_override(store: Store, zone: str, order: Order) -> None:
 
 
 def stopped(store: Store) -> Order | None:
-    return Order.model_validate_json(text) if (text := signals.get(store, _STOP)) else None
+    return Order.model_validate_json(text) if (text := signals.get(store, signals.STOP)) else None
 
 
 def resumed(store: Store) -> datetime | None:
@@ -122,7 +111,7 @@ def resumed(store: Store) -> datetime | None:
 
 def stop(store: Store, order: Order) -> None:
     with store.write() as connection:
-        signals.put(connection, _STOP, order.model_dump_json())
+        signals.put(connection, signals.STOP, order.model_dump_json())
         signals.touch(connection, CHANGED)
         audit.add(connection, Event(order.time, order.who, "stop", store.site.settings.name, None, order.why))
 
@@ -130,7 +119,7 @@ def stop(store: Store, order: Order) -> None:
 def resume(store: Store, order: Order) -> None:
     """It also takes back the zones that have yielded."""
     with store.write() as connection:
-        signals.put(connection, _STOP, "")
+        signals.put(connection, signals.STOP, "")
         signals.put(connection, _RESUMED, order.time.isoformat())
         signals.touch(connection, CHANGED)
         audit.add(connection, Event(order.time, order.who, "resume", store.site.settings.name, None, order.why))

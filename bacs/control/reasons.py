@@ -52,6 +52,8 @@ def for_air(zone: Zone, room: Indoors) -> str:
 
 def for_humidity(limits: Limits, room: Indoors) -> str:
     """Said only when one of those limits is at hand."""
+    if limits.coolest[0] < limits.low[0] or limits.warmest[0] > limits.high[0]:
+        return "The setpoints stay short of the band, because reaching it now would take humidity past its limits."
     near = [
         kept != limit and room.latest is not None and abs(room.latest - kept) < 0.7
         for kept, limit in ((limits.coolest[0], limits.low[0]), (limits.warmest[0], limits.high[0]))

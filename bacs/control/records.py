@@ -1,4 +1,4 @@
-"""What is said of a zone: its setpoints in one slot, and its plan. Temperatures are in the unit of its air sensor."""
+"""What is said of a zone: its setpoints, plan and override. Temperatures are in the unit of its air sensor."""
 
 import re
 from datetime import datetime
@@ -55,6 +55,21 @@ class Aim(BaseModel, frozen=True):
     high: Shortfall
 
 
+class Order(BaseModel, frozen=True):
+    time: datetime
+    who: str
+    why: str
+
+
+class Override(Order, frozen=True):
+    """Air setpoints, in the zone's unit. Both temperatures are null where only humidity is overridden."""
+
+    until: datetime
+    heating: float | None = None
+    cooling: float | None = None
+    humidity: float | None = Field(None, description="In % RH")
+
+
 class Setpoint(SlotRecord, frozen=True):
     zone: str
     unit: str
@@ -71,6 +86,7 @@ class Setpoint(SlotRecord, frozen=True):
     running_mean: float | None = Field(description="Running mean outdoor temperature")
     aim: Aim | None = Field(description="Of the plan")
     hazard: str | None = Field(description="Why these setpoints are not fit to be written")
+    override: Override | None = None
     reason: str
 
     @property

@@ -9,16 +9,18 @@ import pandas as pd
 
 from bacs.control import orders, reasons
 from bacs.control.hazards import hazard_of
-from bacs.control.limits import Limits, limits_of
+from bacs.control.limits import Limits, limits_of, writable
 from bacs.control.planning import Course, LostTrackError, course_of
 from bacs.control.ramps import Pair, Policy, clamp
 from bacs.control.records import JOURNAL, PLANS, Aim, Level, Moisture, Plan, Range, Setpoint, Shortfall, Temperature
 from bacs.control.reporting import plan_of
+from bacs.control.supervisor import status_of
 from bacs.control.temperature import Indoors, indoors
 from bacs.control.thermal import identification
 from bacs.errors import NotReadyError
 from bacs.nets.network import Array
 from bacs.physics.bands import Band
+from bacs.site.plant import SIDES
 from bacs.site.times import DAY, HOUR
 from bacs.site.units import CELSIUS, Conversion, conversion
 from bacs.site.zones import Zone
@@ -54,7 +56,7 @@ def setpoint(store: Store, name: str, slot: datetime, now: datetime) -> Setpoint
     stands = not is_present or store.site.zone(name).plant or store.site.zones[name].control
     recorded = JOURNAL.between(store, name, slot, slot + store.site.interval) if stands else None
     found = recorded[0] if recorded else work_out(store, name, slot)[0]
-    return orders.overridden(found, orders.override(store, name, now)) if is_present else found
+    return orders.overridden(found, orders.override(store, name, now)) if is_present else orders.as_it_was(found)
 
 
 def plan(store: Store, name: str, slot: datetime) -> Plan:
@@ -70,6 +72,7 @@ def plan(store: Store, name: str, slot: datetime) -> Plan:
 
 def record(store: Store, name: str, slot: datetime) -> None:
     found, plan = work_out(store, name, slot)
+    found = found.model_copy(update={"override": orders.override(store, name, slot)})
     with store.write() as connection:
         JOURNAL.write(connection, name, [found], anew=True)
         if store.site.zones[name].plant:
@@ -88,16 +91,19 @@ def work_out(store: Store, name: str, slot: datetime) -> tuple[Setpoint, Plan | 
     course, resting = attempt.course, policy.resting(limits.coolest, limits.warmest)
     goals = course.setpoints if course else policy.early(*resting, site.interval / HOUR)
 
-    bound, goal = zone.kelvins("max_offset", to_celsius), Pair(float(goals[0][0]), float(goals[1][0]))
+    bound = zone.kelvins("max_offset", to_celsius)
+    goal = Pair(min(float(goals[0][0]), limits.safe.high), max(float(goals[1][0]), limits.safe.low))
     aimed = float(course.operative[0]) if course else sum(goal) / 2 if room.operative is None else room.operative
     wanted = _Levels(goal, aimed, clamp(room.offset or 0, -bound, bound))
     last, hours = (_levels_of(before), (slot - before.time) / HOUR) if before else (wanted, 0)
-    pair = policy.step(last.pair, goal, hours, limits.band)
+    pair = policy.step(last.pair, goal, hours, Band(*(float(own[0]) for own in limits.outermost)))
     offset = clamp(policy.toward(last.offset, wanted.offset, hours), -bound, bound)
     air = _air(course, pair, policy, bound, before) if course else Pair(pair.heating - offset, pair.cooling - offset)
     if limits.kept:  # for a collection it is the air that counts
         low, high = limits.kept.low + _NEAR, limits.kept.high - _NEAR
         air = Pair(clamp(air.heating, low, high - policy.deadband), clamp(air.cooling, low + policy.deadband, high))
+    if zone.control:
+        air = Pair(*(clamp(own, *writable(site, zone, side)) for own, side in zip(air, SIDES, strict=True)))
     plan = plan_of(site, name, course, limits, _ramped(policy, pair, goals, limits, course.hours)) if course else None
 
     def shown(celsius: float) -> float:
@@ -139,7 +145,9 @@ def _attempt(
         return _Attempt()
     if not (model := identification.current(store, name)) or not model.dynamics:
         return _Attempt(why_not="There is no plan, because its history has not yet given a thermal model.")
-    shortfalls = _shortfalls(before, room, limits.slots[0], store.site.interval)
+    status, last = status_of(store, name), limits.slots[0] - store.site.interval
+    was_followed = before and before.time == last and status.state == "controlling" and (status.since or last) <= last
+    shortfalls = _shortfalls(before, room.latest if was_followed else None, store.site.interval)
     try:
         margins = shortfalls[0].margin, shortfalls[1].margin
         return _Attempt(course_of(store, zone, model, limits, policy, margins), shortfalls)
@@ -151,16 +159,14 @@ def _attempt(
         return _Attempt(why_not="There is no plan, because the solver failed.")
 
 
-def _shortfalls(
-    before: Setpoint | None, room: Indoors, slot: datetime, interval: timedelta
-) -> tuple[Shortfall, Shortfall]:
+def _shortfalls(before: Setpoint | None, reached: float | None, interval: timedelta) -> tuple[Shortfall, Shortfall]:
     """Each margin follows how far the zone ended short of the plan, while the plant held it near that limit."""
     if not (before and (aim := before.aim)):
         return Shortfall(), Shortfall()
     both = {"low": aim.low, "high": aim.high}
-    if aim.near and room.latest is not None and before.time == slot - interval and before.mode == "control":
+    if aim.near and reached is not None:
         own, weight = both[aim.near], interval / HOUR / _MEMORY
-        short = (conversion(before.unit, CELSIUS)(aim.operative) - room.latest) * (1 if aim.near == "low" else -1)
+        short = (conversion(before.unit, CELSIUS)(aim.operative) - reached) * (1 if aim.near == "low" else -1)
         weight = min(weight * (4 if short > own.margin else 1), 0.5)  # it has left the band
         surprise = clamp(short - own.mean, -1, 1)
         deviation = ((1 - weight) * own.deviation**2 + weight * surprise**2) ** 0.5
@@ -196,9 +202,7 @@ def _ramped(
     policy: Policy, first: Pair, goals: tuple[Array, Array], limits: Limits, hours: float
 ) -> tuple[Array, Array]:
     pairs = [first]
-    for heating, cooling, low, high in zip(
-        *(own[1:].tolist() for own in (*goals, limits.low, limits.high)), strict=False
-    ):
+    for heating, cooling, low, high in zip(*(own[1:].tolist() for own in (*goals, *limits.outermost)), strict=False):
         pairs.append(policy.step(pairs[-1], Pair(heating, cooling), hours, Band(low, high)))
     return np.array(pairs)[:, 0], np.array(pairs)[:, 1]
 

@@ -1,6 +1,7 @@
 """Keeping one zone's BMS on its setpoints, on its fallback, or in someone else's hands."""
 
 import logging
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +11,12 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from bacs.control import orders
-from bacs.control.holding import PATIENCE, REST, Hold, WriteFailedError
+from bacs.control.holding import REST, Hold, WriteFailedError
 from bacs.control.outputs import WHO, Outputs
-from bacs.control.records import JOURNAL
+from bacs.control.records import JOURNAL, Override
 from bacs.site.plant import SIDES
 from bacs.site.times import format_time, slot_of
-from bacs.store import devices, faults
+from bacs.store import audit, devices, faults
 from bacs.store.database import DatabaseError
 from bacs.store.faults import Finding
 from bacs.store.opening import Store
@@ -30,6 +31,7 @@ State = Literal[
 
 _BEATING = ("controlling", "overridden", "yielded")
 _NO_DATABASE, _NOT_LANDED = "The database is out of reach.", "The fallback could not be written."
+_PATIENCE = 2.0  # s, for a turn at the database
 _SILENT_POLLS, _SILENCE = 3, timedelta(minutes=5)  # either is a BMS that does not answer
 
 
@@ -67,6 +69,7 @@ class _Aim:
     why: str
     values: dict[str, float] | None = None  # None: the fallback
     who: str = WHO
+    override: Override | None = None
 
 
 class Supervisor:
@@ -78,6 +81,7 @@ class Supervisor:
         self._silent: list[datetime] | None = None  # the latest polls that it did not answer; None before the first
         self._failure: tuple[datetime, str] | None = None
         self._written_for: object = None  # the state, the side and the override of the last write
+        self._alerts: deque[tuple[Finding | None, datetime]] = deque(maxlen=20)  # that wait for the database
 
     @property
     def state(self) -> State:
@@ -92,7 +96,8 @@ class Supervisor:
         try:
             aim = self._aim(now)
         except DatabaseError:
-            aim = _Aim("stopped", self._status.why) if self.state == "stopped" else _Aim("fallback", _NO_DATABASE)
+            why = self._status.why.removesuffix(f" {_NOT_LANDED}")
+            aim = _Aim("stopped", why) if self.state == "stopped" else _Aim("fallback", _NO_DATABASE)
         self._let_go &= aim.state == "stopped"
         if not self._silent and not self._let_go:
             aim = self._drive(aim, now, is_poll=samples is not None)
@@ -100,6 +105,8 @@ class Supervisor:
             if len(self._silent) < _SILENT_POLLS and now - self._silent[0] < _SILENCE:
                 return
             aim = _Aim("fallback", "The BMS does not answer.")
+        elif not self._let_go:
+            aim = _Aim("stopped", f"{aim.why} {_NOT_LANDED}")
         self._report(aim, now)
 
     def release(self, now: datetime, why: str) -> None:
@@ -143,9 +150,10 @@ class Supervisor:
         slot = slot_of(now, interval)
         setpoint = JOURNAL.last(store, zone, slot - interval, slot + interval)
         humidity = setpoint.humidity.setpoint if setpoint and setpoint.humidity else self._control.fallback.humidity
-        if override:
-            values = self._values(override.heating, override.cooling, override.humidity or humidity)
-            return _Aim("overridden", override.why, values, override.who)
+        humidity = (override and override.humidity) or humidity
+        if override and override.heating is not None and override.cooling is not None:
+            values = self._values(override.heating, override.cooling, humidity)
+            return _Aim("overridden", override.why, values, override.who, override)
         if setpoint is None or setpoint.mode != "control":
             self._started = self._started or now
             if abs(now - self._started) < min(interval, _SILENCE) and self.state in ("starting", "shut down"):
@@ -153,9 +161,8 @@ class Supervisor:
             return _Aim("fallback", "Planning has stopped.")
         if setpoint.hazard:
             return _Aim("fallback", setpoint.hazard)
-        return _Aim(
-            "controlling", setpoint.headline, self._values(setpoint.heating.air, setpoint.cooling.air, humidity)
-        )
+        values = self._values(setpoint.heating.air, setpoint.cooling.air, humidity)
+        return _Aim("overridden" if override else "controlling", setpoint.headline, values, override=override)
 
     def _values(self, heating: float, cooling: float, humidity: float | None) -> dict[str, float]:
         wanted = {"heating": heating, "cooling": cooling} | ({} if humidity is None else {"humidity": humidity})
@@ -176,16 +183,14 @@ class Supervisor:
         """On the fallback the heartbeat stops, so that the controller takes over even if no write gets through."""
         hold = self._hold
         try:
+            # First, because a watchdog that has tripped may undo every write until it sees a beat.
+            if self._unless_yielded(aim).state in _BEATING and (is_poll or self.state not in _BEATING):
+                hold.beat()
             if aim.values and not hold.yielded:
-                purpose = aim.state, hold.cools, aim.values if aim.state == "overridden" else None
+                purpose = aim.state, hold.cools, aim.override
                 hold.write(aim.values, aim.why, aim.who, is_urgent=purpose != self._written_for)
                 self._written_for = purpose
-            if hold.yielded and aim.state != "stopped" and not self._failure:
-                name, time = max(hold.yielded.items(), key=lambda item: item[1])
-                until = format_time(time + self._control.yield_for)
-                aim = _Aim("yielded", f"Someone changed {name} at the BMS. It is theirs until {until}, or a resume.")
-            if aim.state in _BEATING and (is_poll or self.state not in _BEATING):
-                hold.beat()
+            aim = self._unless_yielded(aim)
         except WriteFailedError as error:
             self._failure, aim = (now, str(error)), _Aim("fallback", str(error))
         except DatabaseError:
@@ -199,6 +204,13 @@ class Supervisor:
             self._let_go, hold.held, hold.yielded = True, {}, {}
         return aim
 
+    def _unless_yielded(self, aim: _Aim) -> _Aim:
+        if not self._hold.yielded or aim.state == "stopped" or self._failure:
+            return aim
+        name, time = max(self._hold.yielded.items(), key=lambda item: item[1])
+        until = format_time(time + self._control.yield_for)
+        return _Aim("yielded", f"Someone changed {name} at the BMS. It is theirs until {until}, or a resume.")
+
     def _report(self, aim: _Aim, now: datetime) -> None:
         zone, old, hold = self.outputs.zone, self._status, self._hold
         since = old.since if aim.state == old.state else now
@@ -208,13 +220,20 @@ class Supervisor:
         if aim.state != old.state:
             level = logging.INFO if aim.state in ("controlling", "overridden") else logging.WARNING
             logger.log(level, "Zone %s: %s. %s", zone, aim.state, aim.why)
-        if self._status == self._saved:
+        if (aim.state, aim.why.endswith(_NOT_LANDED)) != (old.state, old.why.endswith(_NOT_LANDED)):
+            self._alerts.append((_alert(zone, aim, now), now))
+        if self._status == self._saved and not self._alerts and not hold.unaudited:
             return
-        with suppress(DatabaseError), self._store.write(PATIENCE) as connection:
-            STATUSES.put(connection, zone, self._status)
-            if aim.state != self._saved.state:
-                faults.set_control_fault(self._store, connection, zone, _alert(zone, aim, now), now)
+        with suppress(DatabaseError):
+            with self._store.write(_PATIENCE) as connection:
+                STATUSES.put(connection, zone, self._status)
+                for finding, time in self._alerts:
+                    faults.set_control_fault(self._store, connection, zone, finding, time)
+                for event in hold.unaudited:
+                    audit.add(connection, event)
             self._saved = self._status
+            self._alerts.clear()
+            hold.unaudited.clear()
 
 
 def _alert(zone: str, aim: _Aim, now: datetime) -> Finding | None:

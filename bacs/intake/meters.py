@@ -5,9 +5,13 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from bacs.intake.polling import Unbooked
 from bacs.site.points import Point
 from bacs.site.schema import Site
-from bacs.site.times import DAY
+from bacs.site.times import DAY, slot_of
+from bacs.store import readings
+from bacs.store.database import Transaction
+from bacs.store.opening import Store
 from bacs.store.readings import Readings
 from bacs.store.records import Origin
 
@@ -55,3 +59,21 @@ def apportion(site: Site, name: str, metered: pd.DataFrame) -> Readings:
     use, covered = use.reshape(-1, size).sum(axis=1), covered.reshape(-1, size).mean(axis=1)
     starts = first.timestamp() + site.interval.seconds * np.flatnonzero(covered)
     return Readings.of(name, starts, use[covered > 0], covered[covered > 0], Origin.APPORTIONED)
+
+
+def book(store: Store, connection: Transaction, name: str, unbooked: Unbooked) -> None:
+    """Spread a break's use over the parts of its slots that have no reading, less what readings there account for."""
+    interval, (since, end, amount) = store.site.interval, unbooked
+    start = slot_of(since, interval)
+    slots = apportion(store.site, name, pd.DataFrame([Unbooked(start, end, 1)])).frame
+    known = readings.of_point(connection, store.point_ids[name], start, end).reindex(slots.index)
+    values, coverage = (known[key].to_numpy(float, na_value=0) for key in ("value", "coverage"))
+    within = np.ones(len(slots))
+    within[0] -= (since - start) / interval
+    room = np.where(known["origin"] == Origin.APPORTIONED, 0, np.minimum(1 - coverage, within))
+    within[0] *= known["origin"].iloc[0] != Origin.POLLED  # that was counted before the break
+    if (is_open := room > 1e-6).any():
+        shares = slots["value"].to_numpy() * room
+        slots["value"] = values + max(amount - values @ within, 0) * shares / shares.sum()
+        slots["coverage"] = (coverage + room).round(6)
+        readings.write(store, connection, Readings(name, slots[is_open]), "all")

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from bacs.site.points import Point
-from bacs.site.times import EPOCH, slot_of
+from bacs.site.times import slot_of
 from bacs.store.records import Origin, Quality, Reading, Sample
 from bacs.store.tallies import Tally
 
@@ -14,7 +14,7 @@ _LONGEST_BREAK = timedelta(days=800)
 
 
 class Unbooked(NamedTuple):
-    """What a counter counted during a break. Nobody knows when, so it is apportioned over these whole slots."""
+    """What a counter counted during a break, up to the start of a slot. Nobody knows when."""
 
     start: datetime
     end: datetime
@@ -72,13 +72,8 @@ def _count(point: Point, tally: Tally, closed: Tally | None, total: float, inter
         return trusted, closed, None
     if closed and since >= closed.slot == tally.slot - interval:
         return trusted, _book(closed, rate, tally.slot - since), None
-    first = -((EPOCH - since) // interval) * interval + EPOCH
-    is_spread = first < tally.slot and tally.time - since <= _LONGEST_BREAK
-    return (
-        trusted,
-        closed,
-        Unbooked(first, tally.slot, rate * (tally.slot - since).total_seconds()) if is_spread else None,
-    )
+    unbooked = Unbooked(since, tally.slot, rate * (tally.slot - since).total_seconds())
+    return trusted, closed, unbooked if tally.time - since <= _LONGEST_BREAK else None
 
 
 def _increase(point: Point, before: float, total: float) -> float | None:

@@ -1,20 +1,21 @@
 """From the buses to stored slots, whether or not the database is there."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from time import monotonic
 
-import pandas as pd
-
-from bacs.intake.meters import apportion
-from bacs.intake.polling import advance, reading_of
+from bacs.intake.meters import book
+from bacs.intake.polling import Unbooked, advance, reading_of
 from bacs.modbus.poller import Poller
-from bacs.service.spool import Spool
+from bacs.service.spool import Batch, Spool
 from bacs.store import devices, readings, tallies
-from bacs.store.database import DatabaseError
+from bacs.store.database import DatabaseError, Transaction
 from bacs.store.opening import Store
 from bacs.store.records import Reading, Sample
+from bacs.store.tallies import Tally
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +28,15 @@ class Collector:
         site = store.site
         self.store, self.lines = store, lines
         self.storing: bool = before is None or before.storing
-        self._spool = Spool.of(site)
+        self._spool, self._spooling = Spool.of(site), True
         self._unsaved: list[Reading] = before._unsaved if before else []
+        self._breaks: list[tuple[str, Unbooked]] = before._breaks if before else []
+        if not before:
+            self._try_spool(self._spool.check)
         points = {name: p for name, p in site.points.items() if p.device and site.bus_of(p.device).line in lines}
         known = tallies.load(store)
-        self._tallies: dict[str, tallies.Tally] = {}
-        for name, tally in (known | (before._tallies if before else {})).items():
+        self._tallies: dict[str, Tally] = {}
+        for name, tally in self._latest(known, before._tallies if before else {}).items():
             if name in points and tally.fingerprint == points[name].fingerprint:
                 self._tallies[name] = tally
             elif name in points or (before and name in before._tallies) or not site.points[name].device:
@@ -51,19 +55,21 @@ class Collector:
             if closed:
                 self._unsaved.append(reading_of(name, closed, interval))
             if unbooked:
-                self._unsaved += apportion(site, name, pd.DataFrame([unbooked]))
+                self._breaks.append((name, unbooked))
         return samples
 
     def save(self) -> None:
         patience = self.store.site.settings.poll.total_seconds() / 4
         try:
+            # A break's use goes where no reading is, so it waits for those in the spool.
+            breaks = self._breaks if self._replay(patience) else []
             with self.store.write(patience) as connection:
-                tallies.save(self.store, connection, self._tallies, self._declared(self._unsaved))
+                tallies.save(self.store, connection, self._tallies)
+                self._store_batch(connection, Batch(self._unsaved, breaks))
                 tallies.forget(connection, self._unwired)
                 devices.save(connection, self.poller.health.values())
-            self._unsaved.clear()
-            self._unwired.clear()
-            self._replay(patience)
+            for saved in (self._unsaved, self._unwired, breaks):
+                saved.clear()
         except DatabaseError as error:
             if self.storing:
                 logger.warning("Readings go to the spool until they can be stored. %s", error)
@@ -80,25 +86,56 @@ class Collector:
             self.save()
         if not self.storing:
             self._unsaved += [reading_of(name, own, self.store.site.interval) for name, own in self._tallies.items()]
-            self._hold()
+        if not self._hold():
+            logger.error("%d readings are lost, since neither the database nor the spool took them", len(self._unsaved))
 
-    def _declared(self, batch: list[Reading]) -> list[Reading]:
-        return [reading for reading in batch if reading.point in self.store.point_ids]
+    def _latest(self, stored: dict[str, Tally], own: dict[str, Tally]) -> dict[str, Tally]:
+        """The store may have missed this process's last polls, and this process those of one that stood in."""
+        latest = dict(stored)
+        for newer in chain((batch.tallies for batch in self._spool.batches(keep=True)), [own]):
+            for name, tally in newer.items():
+                if name in own or name in self.store.site.points:
+                    latest[name] = max(tally, latest.get(name, tally), key=lambda one: one.time)
+        return latest
 
-    def _replay(self, seconds: float) -> None:
+    def _store_batch(self, connection: Transaction, batch: Batch) -> None:
+        declared = self.store.point_ids
+        readings.write(self.store, connection, [one for one in batch.readings if one.point in declared], "unpolled")
+        for name, unbooked in batch.breaks:
+            if name in declared:
+                book(self.store, connection, name, unbooked)
+
+    def _replay(self, seconds: float) -> bool:
+        """Whether the spool is now empty."""
         deadline = monotonic() + seconds
         for count, batch in enumerate(self._spool.batches()):
             if count and monotonic() > deadline:
-                return
+                return False
             with self.store.write(seconds) as connection:
-                readings.write(self.store, connection, self._declared(batch), "unpolled")
+                self._store_batch(connection, batch)
+        return True
 
-    def _hold(self) -> None:
-        try:
-            if self._unsaved:
-                self._spool.add(self._unsaved)
+    def _hold(self) -> bool:
+        """Whether all that waited in memory is now in the spool."""
+        if not (self._unsaved or self._breaks):
+            return True
+        points = self.store.site.points
+        counters = {name: tally for name, tally in self._tallies.items() if points[name].kind == "counter"}
+        if self._try_spool(partial(self._spool.add, Batch(self._unsaved, self._breaks, counters))):
             self._unsaved.clear()
+            self._breaks.clear()
+        elif len(self._unsaved) > _MOST_HELD:
+            logger.error("%d readings are lost, since memory is full too", len(self._unsaved) - _MOST_HELD)
+            del self._unsaved[_MOST_HELD:]
+        return self._spooling
+
+    def _try_spool(self, use: Callable[[], None]) -> bool:
+        try:
+            use()
         except OSError as error:
-            if len(self._unsaved) > _MOST_HELD:
-                logger.error("%d readings are lost. The spool failed: %s", len(self._unsaved) - _MOST_HELD, error)
-                del self._unsaved[_MOST_HELD:]
+            if self._spooling:
+                logger.error("The spool cannot be written: %s. Check `spool` in the site file", error)
+            self._spooling = False
+        else:
+            self._spooling = True
+        return self._spooling

@@ -9,6 +9,7 @@ from functools import partial
 from bacs.control import orders
 from bacs.control.outputs import Outputs
 from bacs.control.supervisor import Supervisor
+from bacs.errors import listing
 from bacs.service.collecting import Collector
 from bacs.service.duties import line_claim
 from bacs.site.schema import Site
@@ -34,12 +35,15 @@ class Controller:
         with self._lock:
             self._each(lambda supervisor: supervisor.step(self._clock(), samples))
 
-    def follow_orders(self) -> bool:
-        """Act on an operator's new order at once. Says whether a zone's state has changed since the last call."""
+    def follow_orders(self) -> None:
+        """Act on an operator's new order at once."""
         with suppress(DatabaseError):
             if self._supervisors and self._orders != (mark := signals.get(self._collector.store, orders.CHANGED)):
                 self._orders = mark
                 self.step()
+
+    def has_news(self) -> bool:
+        """Whether a zone's state has changed since the last call."""
         news, self._news = self._news, False
         return news
 
@@ -62,6 +66,8 @@ class Controller:
     def close(self) -> bool:
         with self._lock:
             self._each(lambda supervisor: supervisor.release(self._clock(), "The service was shut down."))
+            if lost := [name for name, own in self._supervisors.items() if not own.outputs.is_owner()]:
+                logger.error("No fallback was written for %s, because this process has lost its locks", listing(lost))
             return bool(self._supervisors)
 
     def _each(self, act: Callable[[Supervisor], None]) -> None:

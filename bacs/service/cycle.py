@@ -73,11 +73,18 @@ class Cycle:
             self._controller.step()
             if owned.slots:
                 end_slot(store, slot)
-        if self._controller.follow_orders():
+        self.follow_orders()
+        if self._controller.has_news():
             _attempt("Sending alerts", partial(alerts.notify, store))
+
+    def follow_orders(self) -> None:
+        self._controller.follow_orders()
 
     def close(self) -> None:
         try:
+            self._claims.take(())
+            if self._owned.session != self._claims.session:  # the fallback needs the locks that were lost
+                self._rewire()
             if self._controller.close():
                 _attempt("Sending alerts", partial(alerts.notify, self._current.store))
         finally:
@@ -88,7 +95,8 @@ class Cycle:
         store, old = self._current.store, self._collector
         owned = claim(self._claims, self._duties, store.site) or self._owned
         with suppress(DatabaseError):
-            if store is not old.store or owned.lines != old.lines:
+            # In a new session, another process may have stood in meanwhile.
+            if store is not old.store or owned.lines != old.lines or owned.session != self._owned.session:
                 self._controller.rewire(new := Collector(store, owned.lines, old))
                 self._collector = new
                 if owned.lines != old.lines:

@@ -37,6 +37,7 @@ class Owned:
     lines: frozenset[str] = frozenset()
     zones: frozenset[str] = frozenset()
     slots: bool = False
+    session: int = 0
 
 
 def line_claim(line: str) -> str:
@@ -54,4 +55,4 @@ def claim(claims: Claims, duties: Duties, site: Site) -> Owned | None:
         claims.give_up(line_claim(line))
     lines = frozenset(line for line in willing if line_claim(line) in won)
     zones = frozenset(name for name in site.zones if (bound[name] in lines if name in bound else f"zone {name}" in won))
-    return Owned(lines, zones, SLOTS in won)
+    return Owned(lines, zones, SLOTS in won, claims.session)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
@@ -91,8 +90,9 @@ class Service:
         with self.running_jobs() as scheduler:
             if self.cycle:
                 scheduler.add_job(tick, _EveryMultiple(poll), [self.cycle], next_run_time=wall_clock())
-                # In a thread of its own, so that a slow slot delays no poll.
+                # In threads of their own, so that a slow slot delays neither a poll nor an operator's order.
                 scheduler.add_job(self.cycle.process, _EveryMultiple(lambda: _SECOND / 2))
+                scheduler.add_job(self.cycle.follow_orders, _EveryMultiple(lambda: _SECOND / 2))
             try:
                 yield
             finally:
@@ -104,12 +104,7 @@ class Service:
     def running_jobs(self) -> Iterator[BackgroundScheduler]:
         # By default, a run that is over a second late is dropped.
         scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-        steps: list[Callable[[], object]] = [
-            self.current.follow,
-            partial(self.claims.take, ()),
-            *([self.dispatcher.step] if self.dispatcher else []),
-        ]
-        for step in steps:
+        for step in [self.current.follow, *([self.dispatcher.step] if self.dispatcher else [])]:
             scheduler.add_job(_logging_once(step), _EveryMultiple(lambda: _SECOND))
         scheduler.start()
         ended = threading.Event()
@@ -151,12 +146,28 @@ def _mind_the_clock(scheduler: BackgroundScheduler, ended: threading.Event) -> N
 
 
 @contextmanager
+def _kept_alive(claims: Claims) -> Iterator[None]:
+    """It outlasts the scheduler, since the last slot and the fallback need the locks too."""
+
+    def run() -> None:
+        while not ended.wait(1):
+            claims.take(())
+
+    ended, thread = threading.Event(), threading.Thread(target=run, name="locks", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+@contextmanager
 def open_service(store: Store, clock: Clock = wall_clock, duties: Duties | None = None) -> Iterator[Service]:
     duties = duties or Duties()
     with closing(Claims(store)) as claims, ExitStack() as stack:
         duties.check(store.site, claims.is_shared)
-        if not claims.is_shared:
-            stack.enter_context(alone(store, store.site))
+        stack.enter_context(_kept_alive(claims) if claims.is_shared else alone(store, store.site))
         current, cycle, dispatcher = Current(store), None, None
         if "collector" in duties.roles:
             cycle = stack.enter_context(closing(Cycle(current, clock, claims, duties)))

@@ -1,19 +1,33 @@
 """Readings that wait on disk while the database cannot take them."""
 
-import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import time_ns
 from typing import Self
 
+from pydantic import TypeAdapter, ValidationError
+
+from bacs.intake.polling import Unbooked
 from bacs.site.schema import Site
-from bacs.store.records import Origin, Quality, Reading
+from bacs.store.records import Reading
+from bacs.store.tallies import Tally
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Batch:
+    readings: list[Reading] = field(default_factory=list)
+    breaks: list[tuple[str, Unbooked]] = field(default_factory=list)
+    tallies: dict[str, Tally] = field(default_factory=dict)  # of the counters, lest a restart count their use again
+
+
+_JSON = TypeAdapter(Batch)
 
 
 class Spool:
@@ -34,12 +48,17 @@ class Spool:
                 size += path.stat().st_size
         return size
 
-    def add(self, readings: Sequence[Reading]) -> None:
+    def check(self) -> None:
+        """It raises OSError if the folder cannot be made or written."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=self._folder).close()
+
+    def add(self, batch: Batch) -> None:
         """It raises OSError if the disk or the spool is full."""
-        data = json.dumps([(r.point, r.slot.timestamp(), *r[2:]) for r in readings], separators=(",", ":")).encode()
+        data = _JSON.dump_json(batch)
         if self.size + len(data) > self._limit:
             raise OSError(f"it has reached its limit of {self._limit // 10**6} MB")
-        self._folder.mkdir(exist_ok=True)
+        self.check()
         draft = self._folder / f"{time_ns()}-{os.getpid()}.part"
         try:
             with draft.open("wb") as file:
@@ -50,18 +69,16 @@ class Spool:
         finally:
             draft.unlink(missing_ok=True)
 
-    def batches(self) -> Iterator[list[Reading]]:
-        """Oldest first. A batch is deleted when the next is asked for."""
+    def batches(self, keep: bool = False) -> Iterator[Batch]:
+        """Oldest first. Unless they are to be kept, a batch is deleted when the next is asked for."""
         for path in sorted(self._folder.glob("*.json")):
             try:
-                batch = [
-                    Reading(point, datetime.fromtimestamp(slot, UTC), value, Quality(quality), Origin(origin), coverage)
-                    for point, slot, value, quality, origin, coverage in json.loads(path.read_bytes())
-                ]
+                batch = _JSON.validate_json(path.read_bytes())
             except FileNotFoundError:
                 continue  # another process of the site has stored it
-            except (ValueError, TypeError):
+            except ValidationError:
                 logger.error("%s is damaged, and is set aside", path.replace(path.with_suffix(".damaged")))
                 continue
             yield batch
-            path.unlink(missing_ok=True)
+            if not keep:
+                path.unlink(missing_ok=True)

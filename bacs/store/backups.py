@@ -16,8 +16,9 @@ import sqlalchemy as sa
 
 from bacs.errors import BacsError
 from bacs.progress import Progress, no_progress
-from bacs.store import migrating
+from bacs.store import migrating, signals
 from bacs.store.database import Database, DatabaseError, connect
+from bacs.store.tables import settings, tokens
 
 Sums = dict[str, tuple[int, int]]  # by table: its rows, and the sum of their checksums
 
@@ -64,20 +65,13 @@ def restore(database: Database, path: Path, folder: Path, replace: bool, progres
             migrating.revision(target, database)
             migrating.upgrade(target)
             tables = _tables(target, like=source)
-            if (
-                not replace
-                and (
-                    held := next(
-                        (t for t in tables if t.name in ("readings", "versions", "tokens") and _holds_rows(target, t)),
-                        None,
-                    )
-                )
-                is not None
-            ):
-                raise BacsError(f"The database {database} already holds {held.name}. Pass --replace to overwrite it.")
-            for table in tables[::-1]:
-                target.execute(table.delete())
-            sums = _copy(source, target, progress)
+            held = [t.name for t in tables if t.name in ("readings", "versions", "tokens") and _holds_rows(target, t)]
+            if held and not replace:
+                raise BacsError(f"The database {database} already holds {held[0]}. Pass --replace to overwrite it.")
+            with _keeping_safeguards(target):
+                for table in tables[::-1]:
+                    target.execute(table.delete())
+                sums = _copy(source, target, progress)
             for table in tables if target.dialect.name == "postgresql" else ():
                 if "id" in table.c:
                     sequence = sa.func.pg_get_serial_sequence(table.name, "id")
@@ -85,6 +79,19 @@ def restore(database: Database, path: Path, folder: Path, replace: bool, progres
                         sa.select(sa.func.setval(sequence, sa.func.coalesce(sa.func.max(table.c.id), 0) + 1))
                     )
     return sums
+
+
+@contextmanager
+def _keeping_safeguards(connection: sa.Connection) -> Iterator[None]:
+    """Going back in time must bring no revoked token back, nor undo an operator's stop."""
+    present = [row._asdict() for row in connection.execute(sa.select(tokens))]
+    stop = connection.scalar(sa.select(settings.c.value).where(settings.c.key == signals.STOP))
+    yield
+    if present:
+        connection.execute(tokens.delete())
+        connection.execute(tokens.insert(), present)
+    if stop:
+        signals.put(connection, signals.STOP, stop)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ class Claims:
         self._connection: sa.Connection | None = None
         self._held: set[str] = set()
         self._lock = threading.Lock()
+        self.session = 0  # how often the connection has been lost, and the locks with it
 
     def take(self, names: Iterable[str]) -> set[str] | None:
         """Those of the names that are ours, now that the free ones have been taken. None if nobody can say."""
@@ -78,6 +79,7 @@ class Claims:
         if self._connection is not None:
             self._connection.invalidate()
             self._connection.close()
+            self.session += 1
         self._connection, self._held = None, set()
 
 

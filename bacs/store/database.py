@@ -20,6 +20,8 @@ _BATCH, _ROWS_A_STATEMENT = 20_000, 1000
 _IMPATIENT = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
 _WRITE_LOCK = int.from_bytes(b"bacs")
 
+Transaction = sa.Connection  # for those who pass one on, and speak no SQL
+
 
 class DatabaseError(BacsError):
     """The database is out of reach, full, locked or damaged."""
@@ -84,6 +86,8 @@ def connect(setting: str, folder: Path) -> Database:
         sa.event.listen(engine, "connect", _tune_sqlite)
         return Database(engine)
     try:
+        if "@" in (sa.make_url(f"postgresql://{rest}").host or ""):
+            raise BacsError("The password in `database` holds an @. Write it as %40, or give it in PGPASSWORD.")
         if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
             return Database(
                 sa.create_engine(

@@ -219,6 +219,16 @@ def span(store: Store, names: Iterable[str]) -> tuple[datetime, datetime] | None
     return (min(slots), max(slots) + store.site.interval) if slots else None
 
 
+def of_point(connection: sa.Connection, point_id: int, start: datetime, end: datetime) -> pd.DataFrame:
+    """The `value`, `coverage` and `origin` of each slot that has a value, within a transaction."""
+    c = readings.c
+    query = sa.select(c.slot, c.value, c.coverage, c.origin).where(
+        c.point_id == point_id, c.slot >= start, c.slot < end
+    )
+    rows = connection.execute(query.where(c.value.is_not(None)))
+    return pd.DataFrame(rows.all(), columns=list(rows.keys())).set_index("slot")
+
+
 def not_pushed(connection: sa.Connection, point_id: int, first: datetime, last: datetime) -> set[datetime]:
     query = sa.select(readings.c.slot).where(readings.c.point_id == point_id, readings.c.slot.between(first, last))
     return set(connection.scalars(query.where(~_REPLACEABLE["pushed"])))

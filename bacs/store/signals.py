@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from bacs.store.database import Database, upsert_tuples
 from bacs.store.tables import settings
 
+STOP = "stop"  # an operator's order to stop all control, or nothing
+
 _VALUE = sa.select(settings.c.value).where(settings.c.key == sa.bindparam("key"))
 
 

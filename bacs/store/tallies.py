@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bacs.store import readings
 from bacs.store.database import upsert
 from bacs.store.opening import Store
-from bacs.store.records import Quality, Reading
+from bacs.store.records import Quality
 from bacs.store.tables import tallies
 
 
@@ -41,10 +40,8 @@ def load(store: Store, only: Iterable[str] | None = None) -> dict[str, Tally]:
         return {names[row[0]]: Tally(*row[1:]) for row in connection.execute(query) if row[0] in names}
 
 
-def save(store: Store, connection: sa.Connection, current: Mapping[str, Tally], closed: Iterable[Reading]) -> None:
-    """Store the slots that a poll closed and the ones that it opened, together."""
+def save(store: Store, connection: sa.Connection, current: Mapping[str, Tally]) -> None:
     rows = ({"point_id": store.point_ids[name], **tally._asdict()} for name, tally in current.items())
-    readings.write(store, connection, closed, replace="unpolled")
     upsert(connection, tallies, rows)
 
 

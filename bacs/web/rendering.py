@@ -17,10 +17,11 @@ from jinja2.runtime import Context
 from bacs.api.access import Call, admitted, cookie_name, csrf_token
 from bacs.api.problems import status_of
 from bacs.errors import BacsError
+from bacs.service import health
 from bacs.site.roles import Role
 from bacs.site.times import HOUR
 from bacs.site.units import pretty
-from bacs.store import faults, readings, tallies
+from bacs.store import devices, faults, readings
 
 PAGE_SIZE = 50
 
@@ -98,14 +99,15 @@ class Visit:
             link=lambda **changes: "?" + urlencode({**request.query_params, **changes}),
             newest=newest,
             is_stale=is_stale,
+            stall=health.stall(store, call.now, request.app.state.started),
             unseen=sum(not fault.acknowledged_by for fault in faults.open_ones(store)),
             **context,
         )
 
     def _freshness(self) -> tuple[datetime | None, bool]:
         store, site = self.call.store, self.call.store.site
-        if site.devices and (polled := tallies.last_poll(store)):
-            return polled, self.call.now - polled > site.settings.stall
+        if answered := [own.last_good for own in devices.load(store).values() if own.last_good]:
+            return max(answered), self.call.now - max(answered) > site.settings.stall
         sample = list(site.stored_points)[:200]
         if not (span := readings.span(store, sample)):
             return None, False

@@ -39,7 +39,7 @@ def zone_page(visit: Visitor, name: str) -> HTMLResponse:
     card, zone, plan, slot = card_of(call, name), store.site.zones[name], plan_of(call, name), call.slot()
     slots = pd.date_range(slot - _PAST, slot + _AHEAD, freq=store.site.interval)
     limits = limits_of(store, zone, slots, indoors(store, zone, slot))
-    past = [*JOURNAL.between(store, name, slot - _PAST, slot), card.zone.setpoint]
+    past = [*map(orders.as_it_was, JOURNAL.between(store, name, slot - _PAST, slot)), card.zone.setpoint]
     span = slots[0], slots[-1], call.now
     charts = [_temperature(store, zone, limits, past, plan, span), _setpoints(store, past, plan, span)]
     charts += [_humidity(store, zone.humidity, past[-1], span)] if zone.humidity else []
@@ -52,7 +52,7 @@ def zone_page(visit: Visitor, name: str) -> HTMLResponse:
         model=identification.current(store, name),
         conserved=conserved_share(store, zone, slot - _KEPT, slot),
         stopped=orders.stopped(store),
-        allowed={key: orders.allowed(store.site, name, key) for key in ("heating", "cooling", "humidity")},
+        allowed={key: orders.allowed(store.site, zone, key) for key in ("heating", "cooling", "humidity")},
     )
 
 

@@ -8,14 +8,16 @@ import pandas as pd
 import pytest
 
 from bacs.control import setpoints
+from bacs.control.supervisor import STATUSES, Status
 from bacs.control.thermal import identification
 from bacs.errors import NotReadyError
 from bacs.physics.moist_air import Air
 from bacs.store import outlooks
 from tests.support.commands import bacs
-from tests.support.sites import DAY, HOUR, SLOT, T0, load, slots
+from tests.support.sites import DAY, HOUR, SLOT, T0, bus, load, point, slots
 
 NOW = T0 + 15 * DAY  # a Tuesday's midnight
+WRITE = "write = { min = 15, max = 28 }\n"
 TARIFF = """[tariff]
 price = 0.22
 periods = [{ daily = "23:00-07:00", price = 0.12 }, { daily = "07:00-11:00", price = 0.36 }]
@@ -194,6 +196,33 @@ def test_no_temperature_move_pushes_humidity_out_of_its_band_or_past_its_swing(z
     for setpoint in (reply.heating.air, reply.cooling.air):
         assert max(40, present - 10) <= Air(setpoint, water).relative_humidity <= min(60, present + 10)
     assert (reply.humidity.band.low, reply.humidity.setpoint) == (40, 50)
+
+
+@pytest.mark.parametrize("basis", ["band", "plan"])
+def test_a_collections_humidity_comes_before_its_visitors_warmth(zone, basis):
+    """At opening the gallery is at 16.5 °C and 44%. Its visitors' 20 °C would dry it to 35%."""
+    rows, opening = history(), NOW - 16 * HOUR
+    rows = rows.assign(air=rows["air"] - rows["air"][opening] + 16.5, rh=44.0)[:opening]
+    store = zone(keys='humidity = "rh"', band='base = "bizot-green", low = 20, high = 24', rows=rows)
+    if basis == "band":
+        with store.write() as connection:
+            identification.SHELF.put(connection, "z", None)
+    reply = setpoints.setpoint(store, "z", opening, opening)
+    assert 40 < Air(reply.heating.air, Air.from_relative_humidity(16.5, 44).humidity_ratio).relative_humidity < 44
+    assert (reply.basis, "take humidity past its limits" in reply.reason) == (basis, True)
+
+
+@pytest.mark.parametrize(("state", "learns"), [("controlling", True), ("overridden", False), ("fallback", False)])
+def test_the_margin_learns_only_from_slots_in_which_the_plan_was_followed(zone, state, learns):
+    """The zone falls to its setback, though the plan holds it at 20 °C."""
+    wired = bus(502, d=1) + "".join(point(n, at, unit="degC") + WRITE for at, n in enumerate(("h", "c")))
+    control = 'control = { heating = "h", cooling = "c", heartbeat = false, fallback = { heating = 21, cooling = 24 } }'
+    store = zone(keys=f'mode = "control"\n{control}', more=TARIFF + wired, setback=(20, 25))
+    with store.write() as connection:
+        STATUSES.put(connection, "z", Status(state=state, since=T0))
+    for step in range(4):
+        setpoints.record(store, "z", slot := NOW - 6 * HOUR + step * SLOT)
+    assert (setpoints.setpoint(store, "z", slot, NOW).aim.low.margin > 0.5) == learns
 
 
 @pytest.mark.parametrize(

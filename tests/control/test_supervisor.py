@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from bacs.control import orders, setpoints
-from bacs.control.orders import Order
+from bacs.control.records import Order
 from bacs.control.supervisor import status_of
 from bacs.errors import BacsError
 from bacs.service.cycle import Cycle
@@ -15,6 +15,7 @@ from bacs.service.reloading import Current
 from bacs.store import audit, faults
 from bacs.store.faults import Finding
 from tests.support.commands import bacs, eventually, running
+from tests.support.outage import outage
 from tests.support.peer import Peer
 from tests.support.sites import DAY, HEAD, HOUR, SLOT, T0, bus, point
 from tests.support.web import Mock
@@ -88,9 +89,9 @@ def test_it_writes_the_air_setpoints_once_and_beats_at_every_poll(service, bms):
     assert [request[2] for request in bms.writes if request[2] != BEAT] == [COOLING, HEATING]
     entries = [(e.action, e.subject, e.outcome, e.count) for e in audit.newest_first(own.store)]
     assert entries == [
-        ("heartbeat", "beat", "confirmed", 12),
         ("write", "heat_sp", "confirmed", 1),
         ("write", "cool_sp", "confirmed", 1),
+        ("heartbeat", "beat", "confirmed", 12),
     ]
 
 
@@ -210,7 +211,7 @@ def test_a_bms_that_ignores_writes_is_left_alone_for_a_while(service, bms):
     bms.store = lambda table, values: None
     own = service()
     assert own.run(HOUR) == "fallback"
-    assert (len(bms.writes) <= 3, "mismatch" in own.alerts()[0][1]) == (True, True)
+    assert (len(bms.writes) <= 4, "mismatch" in own.alerts()[0][1]) == (True, True)
 
 
 def test_a_spent_wear_budget_ends_on_the_fallback_not_on_a_setback(service, bms):
@@ -311,6 +312,66 @@ def test_one_lost_poll_is_no_fallback_but_a_lost_heartbeat_is(service, bms):
     bms.store = lambda table, values: BEAT in values or table.update(values)
     bms.tamper = lambda request, frame: None if request[1:3] == (6, BEAT) else frame
     assert (own.run(2 * SLOT), bms.pair(), "heartbeat" in own.alerts()[0][1]) == ("fallback", FALLBACK, True)
+
+
+def test_it_takes_over_from_a_watchdog_that_holds_the_fallback_until_it_sees_a_beat(service, bms):
+    def store(table, values):
+        table.update(values)
+        table.update({} if table[BEAT] else dict(zip((HEATING, COOLING), FALLBACK, strict=True)))
+
+    bms.store = store
+    assert (service().run(SLOT), bms.pair()) == ("controlling", FOLLOWING)
+
+
+def test_with_no_heartbeat_there_is_no_watchdog_so_the_fallbacks_value_is_someone_elses(make_store, bms):
+    text = zone(bms.port).replace('heartbeat = "beat"', "heartbeat = false")
+    with ExitStack() as stack:
+        (own := Service(make_store(text, HEAD + 'poll = "5min"\n'), stack)).run(SLOT)
+        bms.holding[HEATING] = FALLBACK[0]
+        assert (own.run(), bms.pair()) == ("yielded", FALLBACK)
+
+
+def test_a_fallback_while_the_database_was_away_is_reported_and_audited_afterwards(service, bms):
+    (own := service()).run()
+    with outage():
+        own.cycle.tick(own.now)
+    assert (bms.pair(), own.run(SLOT)) == (FALLBACK, "controlling")
+    (fault,) = faults.newest_first(own.store, False)
+    assert (fault.message, bool(fault.closed)) == ("Zone z is on its fallback. The database is out of reach.", True)
+    assert sorted(e.value for e in audit.newest_first(own.store) if e.action == "fallback") == [21, 24]
+
+
+def test_a_stop_says_so_until_its_fallback_has_landed(service, bms):
+    (own := service()).run()
+    bms.tamper = lambda request, frame: None
+    own.run(SLOT)
+    orders.stop(own.store, own.order())
+    assert (own.run(), own.alerts()[0][1].endswith("could not be written.")) == ("stopped", True)
+    bms.tamper = lambda request, frame: frame
+    assert (own.run(SLOT), bms.pair(), own.alerts()[0][1].endswith("a concert")) == ("stopped", FALLBACK, True)
+
+
+def test_an_override_of_humidity_alone_moves_no_temperature(make_store, bms):
+    bms.holding.update({1: 480, 2: 500})
+    outputs, fallback = TWO + 'humidity = "rh_sp"\n', "heating = 21, cooling = 24, humidity = 50"
+    text = zone(bms.port, outputs=outputs, keys='humidity = "rh"', fallback=fallback)
+    text = text.replace("{ low = 20, high = 26 }", '"bizot-green"') + point("rh", 1, scale=0.1, unit="%")
+    text += point("rh_sp", 2, scale=0.1, unit="%") + "write = { min = 40, max = 60 }\n"
+    with ExitStack() as stack:
+        (own := Service(make_store(text, HEAD + 'poll = "5min"\n'), stack)).run()
+        before = bms.pair()
+        override(own, humidity=52)
+        assert (own.run(), bms.pair(), bms.holding[2]) == ("overridden", before, 520)
+    assert before != FALLBACK
+
+
+def test_the_record_shows_what_the_bms_was_given_within_its_limits_and_under_an_override(service, bms):
+    (own := service(more=NIGHTS["more"], keys="setback = [10, 35]")).run(SLOT)
+    assert bms.pair() == (155, 275)
+    override(own, heating=23)
+    own.run(2 * SLOT)
+    told = [setpoints.setpoint(own.store, "z", slot, own.now) for slot in (T0, T0 + SLOT)]
+    assert [(s.basis, s.heating.air, s.cooling.air) for s in told] == [("band", 15.5, 27.5), ("override", 23, 24)]
 
 
 @pytest.mark.parametrize(

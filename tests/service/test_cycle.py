@@ -13,7 +13,7 @@ from bacs.service.dispatch import Dispatcher
 from bacs.service.reloading import Current
 from bacs.service.running import VirtualClock, open_service
 from bacs.service.schedule import queue_due_jobs
-from bacs.service.spool import Spool
+from bacs.service.spool import Batch, Spool
 from bacs.store import jobs, readings, tallies, versions
 from bacs.store.claims import Claims
 from bacs.store.entries import entries
@@ -160,7 +160,7 @@ def test_readings_wait_on_disk_through_a_crash_and_keep_their_times(make_store, 
 
 
 def test_the_spool_is_bounded(tmp_path):
-    spool, batch = Spool(tmp_path, 1), [Reading("a", T0, 1.5, Quality.GOOD, Origin.POLLED, 1.0)] * 15_000
+    spool, batch = Spool(tmp_path, 1), Batch([Reading("a", T0, 1.5, Quality.GOOD, Origin.POLLED, 1.0)] * 15_000)
     spool.add(batch)
     with pytest.raises(OSError, match="limit of 1 MB"):
         spool.add(batch)

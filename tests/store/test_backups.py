@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bacs.control import setpoints
+from bacs.control import orders, setpoints
+from bacs.control.records import Order
 from bacs.errors import BacsError
 from bacs.service.running import open_service
 from bacs.site.file import load_site
@@ -101,6 +102,20 @@ def test_nothing_is_overwritten_unasked_or_under_a_running_service(store):
     bacs("restore", "site.backup", "--replace")
     assert len(readings.measured(store, ["sun"])) == 3 * 96
     assert len(list(Path().glob("before-restore-*.backup"))) == 1
+
+
+def test_going_back_revives_no_token_and_ends_no_stop(store):
+    bacs("backup", "site.backup")
+    tokens.revoke(store, "ann")
+    tokens.create(store, "bob", Role.ADMIN, T0)
+    orders.stop(store, stop := Order(time=T0, who="bob", why=""))
+    bacs("restore", "site.backup", "--replace")
+    assert ([token.name for token in tokens.every(store)], orders.stopped(store)) == (["bob"], stop)
+
+
+def test_a_password_that_would_be_taken_for_the_host_is_refused_unseen():
+    said = bacs("backup", "x", "--site", other_site("postgresql://bacs:one@secret@127.0.0.1/bacs"), fails=True).err
+    assert ("%40" in said, "secret" in said) == (True, False)
 
 
 def test_a_migration_backs_up_first_and_the_older_program_then_refuses_the_database(store, monkeypatch):

@@ -9,6 +9,8 @@ from contextlib import ExitStack, closing
 import pytest
 import sqlalchemy as sa
 
+from bacs.control import orders, setpoints
+from bacs.control.records import Order
 from bacs.control.supervisor import status_of
 from bacs.models.version import load_version
 from bacs.service.cycle import Cycle
@@ -26,7 +28,7 @@ from tests.support.sites import DAY, HEAD, ROOM, SLOT, T0, bus, load, point, roo
 
 pytestmark = pytest.mark.full
 
-POLL = SLOT / 3
+POLL, ORDER = SLOT / 3, Order(time=T0, who="ann", why="")
 
 
 @pytest.fixture
@@ -95,6 +97,26 @@ def test_an_owner_that_has_lost_its_lock_writes_nothing_more(make_store, collect
     assert (bms.requests, bms.pair()) == ([], FOLLOWING)
     heir.tick(T0 + POLL)
     assert bms.pair() == FALLBACK
+
+
+def test_a_shutdown_just_after_the_server_restarted_still_leaves_the_fallback(make_store, collector, postgres, bms):  # noqa: F811
+    (owner := collector(make_store(zone(bms.port), HEAD + 'poll = "5min"\n'))).tick(T0)
+    postgres.stop()
+    postgres.start()
+    owner.close()
+    assert bms.pair() == FALLBACK
+
+
+def test_an_owner_that_comes_back_goes_on_from_where_its_standby_left_off(make_store, collector, bms):  # noqa: F811
+    store = make_store(zone(bms.port), HEAD + 'poll = "5min"\n')
+    (owner := collector(store)).tick(T0)
+    owner.claims.close()
+    standby = collector(store)
+    orders.set_override(store, setpoints.setpoint(store, "z", T0, T0), ORDER, T0 + DAY, {"heating": 23})
+    eventually(lambda: standby.tick(T0 + POLL) or bms.pair() == (230, 240))
+    standby.claims.close()
+    eventually(lambda: owner.tick(T0 + 2 * POLL) or owner.claims.holds("slots"))
+    assert (status_of(store, "z").state, bms.pair()) == ("overridden", (230, 240))
 
 
 def test_each_job_has_one_trainer_and_an_orphan_is_reported(make_store):

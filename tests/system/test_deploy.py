@@ -40,11 +40,8 @@ def test_the_alert_rules_are_valid_and_use_metrics_that_exist():
 def test_behind_the_proxy_a_browser_signs_in_over_tls_and_gets_a_secure_cookie(make_store, monkeypatch, tmp_path):
     make_store(ROOM)
     token, port = bacs("token", "create", "ann", "--role", "viewer").out.strip(), free_port()
-    for name, value in {
-        "BACS_HOST": f"localhost:{port}",
-        "XDG_DATA_HOME": tmp_path,
-        "XDG_CONFIG_HOME": tmp_path,
-    }.items():
+    monkeypatch.setenv("BACS_HOST", f"localhost:{port}")
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
     with running("serve", "--port", 0) as service:
         contained = "{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n}\n"

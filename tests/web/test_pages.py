@@ -12,11 +12,11 @@ import pytest
 from bacs.api.server import address_of, listen, serving
 from bacs.service.reloading import Current
 from bacs.site.roles import Role
-from bacs.store import faults, tokens
+from bacs.store import devices, faults, tokens
 from bacs.store.trends import trend
 from bacs.web.app import create_app
 from tests.support.commands import bacs
-from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, load, room_history
+from tests.support.sites import DAY, HEAD, HOUR, ROOM, SLOT, T0, bus, load, point, room_history
 
 NOW = T0 + 3 * DAY
 PAGES = ["/", "/zones/room", "/points", "/points/devices", "/points/upload", "/points/trend?point=sun", "/faults"]
@@ -83,6 +83,13 @@ def test_a_new_site_says_what_to_do_next_and_old_data_is_called_stale(make_store
     load(store, room_history(3))
     assert "is stale" not in browser(store, Role.JOB).get("/").text
     assert "is stale" in browser(store, Role.VIEWER, NOW + DAY).get("/").text
+
+
+def test_polls_that_nothing_answers_do_not_make_the_data_fresh(make_store, browser):
+    store = make_store(bus(502, d=1) + point("a", 0))
+    with store.write() as connection:
+        devices.save(connection, [devices.Health("d", up=False, polled=NOW, last_good=NOW - 2 * HOUR)])
+    assert "The data is stale" in browser(store).get("/").text
 
 
 def test_every_page_opens_on_a_site_with_no_data(make_store, browser):
