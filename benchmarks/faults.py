@@ -77,10 +77,10 @@ def live_alarms(rows: pd.DataFrame, temperatures: list[str]) -> tuple[float, flo
             for e in episodes(norms, part(whole, first, first + length), np.ones(rows.shape[1], bool), smallest):
                 reported = e.end == length or (e.kind != "offset" and e.found >= DAY)  # as by sensors.misreadings
                 if reported and not is_real(rows.index[first + e.found]):
-                    own = covered.setdefault((e.kind, e.columns), np.zeros(len(rows), bool))
+                    own = covered.setdefault((e.kind, e.columns, e.is_sure), np.zeros(len(rows), bool))
                     alarms += not own[first + e.start : first + e.end].any()
                     own[first + e.start : first + e.end] = True
-    suspect = sum(own.sum() * len(columns) for (_, columns), own in covered.items())
+    suspect = sum(own.sum() * len(columns) for (_, columns, is_sure), own in covered.items() if is_sure)
     return alarms / (slots / (30 * DAY)), suspect / slots
 
 

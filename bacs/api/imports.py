@@ -56,7 +56,15 @@ async def upload(call: AsJob, options: Annotated[Options, Query()], request: Req
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "Send the file itself as the body, as with `curl --data-binary @FILE`.")
     zone = parse_timezone(options.timezone) if options.timezone else call.store.site.timezone
-    dialect = Dialect(zone, options.date_order, options.decimal, tuple(options.key), options.sheet, options.time)
+    dialect = Dialect(
+        zone,
+        options.date_order,
+        options.decimal,
+        tuple(options.key),
+        options.sheet,
+        options.time,
+        bool(options.timezone),
+    )
     flags = options.hold, options.create_points, options.replace, options.dry_run
     order = Order(dialect, parse_pairs(options.map), options.counters, *flags)
     if not _ONE_AT_A_TIME.acquire(blocking=False):

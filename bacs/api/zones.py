@@ -81,7 +81,7 @@ def list_setpoints(call: AsViewer, name: str, pages: Timed) -> Page[Setpoint]:
     """The setpoints that the service stored."""
     call.store.site.zone(name)
     page = pages.of_journal(JOURNAL, call.store, name)
-    return Page(items=[orders.as_it_was(recorded) for recorded in page.items], next=page.next)
+    return Page(items=[orders.as_it_was(own, call.store.site.timezone) for own in page.items], next=page.next)
 
 
 @router.get("/zones/{name}/plan")

@@ -31,12 +31,12 @@ def list_faults(
     from bacs.store import faults
 
     with store_at(site) as store:
-        found = faults.newest_first(store, only_open)
+        found, zone = faults.newest_first(store, only_open), store.site.timezone
     if as_json:
         print(json.dumps([fault.model_dump(mode="json") for fault in found]))
         return
     rows = [
-        [str(f.id), format_time(f.start), format_time(f.closed) if f.closed else "open", f.kind, f.message]
+        [str(f.id), format_time(f.start, zone), format_time(f.closed, zone) if f.closed else "open", f.kind, f.message]
         for f in found
     ]
     print_table(["id", "start", "end", "kind", ""], rows)

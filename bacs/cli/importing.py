@@ -1,5 +1,6 @@
 """Importing history."""
 
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -53,18 +54,18 @@ def import_file(
     from bacs.intake.tables.layouts import Dialect
 
     zone = parse_timezone(timezone) if timezone else loaded.timezone
-    dialect = Dialect(zone, date_order, decimal, tuple(key or ()), sheet, time)
+    dialect = Dialect(zone, date_order, decimal, tuple(key or ()), sheet, time, bool(timezone))
     mapped = (mappings.read_mapping(mapping) if mapping else {}) | mappings.parse_pairs(pairs or ())
     order = importing.Order(dialect, mapped, counters, hold, create_points, replace, dry_run)
     with progress_bar("Reading" if dry_run else "Importing") as progress:
         report = importing.import_file(loaded, file, order, progress)
-    print(report.model_dump_json()) if as_json else _show(report)
+    print(report.model_dump_json()) if as_json else _show(report, loaded.timezone)
     if save_mapping:
         used = {own.column: own.point for own in report.columns} | {own.column: "" for own in report.skipped}
         mappings.save_mapping(save_mapping, mapped | used)
 
 
-def _show(report: "Report") -> None:
+def _show(report: "Report", zone: tzinfo) -> None:
     headings = ["point", "", "column", "unit", "read as", "slots to store" if report.dry_run else "slots stored"]
     rows = [
         [
@@ -74,7 +75,7 @@ def _show(report: "Report") -> None:
             " to ".join(dict.fromkeys(filter(None, (own.column_unit, own.unit)))),
             own.read_as,
             *map(str, (own.stored, own.kept, own.out_of_range)),
-            *[f"{value:g} at {format_time(time)}" for time, value in own.first[:1]] * report.dry_run,
+            *[f"{value:g} at {format_time(time, zone)}" for time, value in own.first[:1]] * report.dry_run,
         ]
         for own in report.columns
     ]
@@ -82,7 +83,7 @@ def _show(report: "Report") -> None:
     for table in report.tables:
         say(f"Read {table}")
     if report.start and report.end:
-        say(f"They run from {format_time(report.start)} to {format_time(report.end)}.")
+        say(f"They run from {format_time(report.start, zone)} to {format_time(report.end, zone)}.")
     for why in dict.fromkeys(own.why for own in report.skipped):
         say(f"Skipped {listing((repr(own.column) for own in report.skipped if own.why == why), 30)}: {why}.")
     for note in [*report.notes, *["This was a dry run, so nothing is stored."] * report.dry_run]:

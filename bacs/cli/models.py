@@ -75,6 +75,8 @@ def train(
         for name, stage, s in scores
     ]
     print_table(["target", "rows", "slots", "RMSE", "MAE", "R2", "MaxARE"], rows)
+    units = (f"{own.unit} for {own.name}" for own in trained.version.document.targets if own.unit)
+    say(f"Errors are in {', '.join(units) or 'the unit of the target'}.")
     say(f"The later rows, from {format_time(training.later_start)} on, show what to expect in use.")
     for name, own in day_ahead.items():
         print(f"{name}, a day ahead with nothing known: RMSE {own.rmse:.3g}, yesterday's {own.yesterday_rmse:.3g}")

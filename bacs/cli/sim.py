@@ -72,7 +72,7 @@ def replay(
         raise BacsError("--in-step runs a site's service, so it needs a site file. Get one with --print-site.")
     declared = None if own_map else site_at(site)
     zone = parse_timezone(timezone or "UTC") if timezone or not declared else declared.timezone
-    archive = Archive(file, Dialect(zone, date_order, decimal))
+    archive = Archive(file, Dialect(zone, date_order, decimal, is_timezone_given=bool(timezone)))
     if not declared:
         units = {column.name: column.unit for column in archive.columns if column.name and not column.spare}
         print(text := site_text(file.stem, units, port or _MODBUS_PORT), end="", flush=True)

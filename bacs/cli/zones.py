@@ -63,7 +63,7 @@ def plan(
         for n, time in enumerate(made.times)
     ]
     print_table(["time", *columns], rows)
-    say(" ".join([made.reason, *made.notes]))
+    say(" ".join([f"Temperatures are operative, in {made.unit}.", made.reason, *made.notes]))
 
 
 @app.command()

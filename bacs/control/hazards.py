@@ -33,7 +33,9 @@ def hazard_of(store: Store, zone: Zone, slot: datetime) -> str | None:
     names = list(dict.fromkeys(sensors + sources(site, [name for name in others if name])))
     waits = [max(wait, 2 * site.points[name].longest_wait) for name in names]
     slots = pd.date_range(end=slot, periods=max(waits) // site.interval + 1, freq=site.interval)
-    for name, values, allowed in zip(names, readings.on_slots(store, names, slots).T, waits, strict=True):
+    for name, allowed in zip(names, waits, strict=True):
+        # A meter that counted a part of a slot, as it does after a start, is at work.
+        values = readings.on_slots(store, [name], slots, trusted=site.points[name].kind != "counter")
         if np.isnan(values[-(allowed // site.interval) - 1 :]).all():
             return f"{name} has had no trusted value for {format_duration(allowed)}."
     try:

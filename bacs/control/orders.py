@@ -1,11 +1,11 @@
 """What operators have ordered: overrides, and the stop. Both are in the store, so they outlast a restart."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from bacs.control.records import Level, Order, Override, Setpoint
 from bacs.errors import BacsError, NotFoundError
 from bacs.site.schema import Site
-from bacs.site.times import DAY, format_time
+from bacs.site.times import DAY, format_clock
 from bacs.site.units import CELSIUS, conversion
 from bacs.site.zones import Zone
 from bacs.store import audit, signals
@@ -26,10 +26,10 @@ def override(store: Store, zone: str, now: datetime) -> Override | None:
     return found if found and now < found.until else None
 
 
-def overridden(setpoint: Setpoint, order: Override | None) -> Setpoint:
+def overridden(setpoint: Setpoint, order: Override | None, zone: tzinfo) -> Setpoint:
     if order is None:
         return setpoint.model_copy(update={"override": None})
-    said = f"by {order.who} until {format_time(order.until)}" + (f": {order.why}" if order.why else ".")
+    said = f"by {order.who} until {format_clock(order.until, zone)}" + (f": {order.why}" if order.why else ".")
     changes: dict[str, object] = {"override": order, "reason": f"{setpoint.reason} Humidity is overridden {said}"}
     if setpoint.humidity and order.humidity:
         changes["humidity"] = setpoint.humidity.model_copy(update={"setpoint": order.humidity})
@@ -43,9 +43,9 @@ def overridden(setpoint: Setpoint, order: Override | None) -> Setpoint:
     return setpoint.model_copy(update=changes)
 
 
-def as_it_was(recorded: Setpoint) -> Setpoint:
+def as_it_was(recorded: Setpoint, zone: tzinfo) -> Setpoint:
     """A record holds the service's own setpoints, which take over when the override beside them ends."""
-    return overridden(recorded, recorded.override)
+    return overridden(recorded, recorded.override, zone)
 
 
 def set_override(store: Store, present: Setpoint, order: Order, until: datetime, wanted: dict[str, float]) -> Override:
@@ -65,7 +65,7 @@ def set_override(store: Store, present: Setpoint, order: Order, until: datetime,
     with store.write() as connection:
         _OVERRIDES.put(connection, present.zone, made)
         signals.touch(connection, CHANGED)
-        detail = f"{shown}, until {format_time(until)}"
+        detail = f"{shown}, until {format_clock(until, site.timezone)}"
         audit.add(connection, Event(order.time, order.who, "override", present.zone, None, order.why, detail=detail))
     return made
 

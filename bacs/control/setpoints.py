@@ -56,7 +56,8 @@ def setpoint(store: Store, name: str, slot: datetime, now: datetime) -> Setpoint
     stands = not is_present or store.site.zone(name).plant or store.site.zones[name].control
     recorded = JOURNAL.between(store, name, slot, slot + store.site.interval) if stands else None
     found = recorded[0] if recorded else work_out(store, name, slot)[0]
-    return orders.overridden(found, orders.override(store, name, now)) if is_present else orders.as_it_was(found)
+    override = orders.override(store, name, now) if is_present else found.override
+    return orders.overridden(found, override, store.site.timezone)
 
 
 def plan(store: Store, name: str, slot: datetime) -> Plan:
@@ -66,7 +67,8 @@ def plan(store: Store, name: str, slot: datetime) -> Plan:
         return stored
     found, made = work_out(store, name, slot)
     if made is None:
-        raise NotReadyError(found.reason)
+        cure = "" if identification.current(store, name) else f" Run `bacs identify {name}`, or wait for the service."
+        raise NotReadyError(found.reason + cure)
     return made
 
 

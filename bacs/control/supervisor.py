@@ -15,7 +15,7 @@ from bacs.control.holding import REST, Hold, WriteFailedError
 from bacs.control.outputs import WHO, Outputs
 from bacs.control.records import JOURNAL, Override
 from bacs.site.plant import SIDES
-from bacs.site.times import format_time, slot_of
+from bacs.site.times import format_clock, slot_of
 from bacs.store import audit, devices, faults
 from bacs.store.database import DatabaseError
 from bacs.store.faults import Finding
@@ -208,7 +208,7 @@ class Supervisor:
         if not self._hold.yielded or aim.state == "stopped" or self._failure:
             return aim
         name, time = max(self._hold.yielded.items(), key=lambda item: item[1])
-        until = format_time(time + self._control.yield_for)
+        until = format_clock(time + self._control.yield_for, self._store.site.timezone)
         return _Aim("yielded", f"Someone changed {name} at the BMS. It is theirs until {until}, or a resume.")
 
     def _report(self, aim: _Aim, now: datetime) -> None:

@@ -175,6 +175,11 @@ def _reduce(site: Site, archive: Archive, name: str, column: Column, order: Orde
     else:
         values = values.shift(freq=-series.spacing(values, site.interval)) if column.marks_ends else values
         slots, meaning = series.reduce_to_slots(name, point, values, site.interval, Origin.IMPORTED), f"{point.kind}s"
+        if not point.period and (step := series.spacing(values, site.interval)) > 1.1 * site.interval:
+            archive.notes.append(
+                f"{name} has a row every {step.total_seconds() / 60:.0f} minutes, which leaves slots empty. Give it a "
+                "`period`, or give the site that `interval` while it has no history."
+            )
         if column.unit and counters.looks_metered(column):
             archive.notes.append(f'{name} is averaged. If it is a meter, give it kind = "counter" to keep its totals.')
     if point.unit == "%" and 0 < values.max() <= 1 and values.nunique() > 2:

@@ -62,7 +62,7 @@ class Comparison:
 
 
 def live(store: Store, version: Version, now: datetime) -> Live:
-    stored = estimates.JOURNAL.between(store, version.model, now - DRIFT_WINDOW, now)
+    stored = estimates.JOURNAL.between(store, version.model, max(now - DRIFT_WINDOW, version.document.seen_until), now)
     paired = _paired(store, [estimate for estimate in stored if estimate.version == version.number])
     errors = {
         str(target): (_error(rows), rows["time"].dt.floor("h").nunique()) for target, rows in paired.groupby("target")

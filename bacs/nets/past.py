@@ -64,19 +64,25 @@ class Past:
         self, origins: Origins, drivers: Array, guesses: Array | None, batches: Iterable[Sequence[int]]
     ) -> Iterator[Features]:
         """For each batch of rising steps. `drivers` and `guesses` are the future, by origin and step."""
-        day, week, now = self.day, 7 * self.day, origins - 1
+        day, now = self.day, origins - 1
 
-        def earlier(rows: Origins, period: int, times: int, ahead: Origins | int = 0) -> Origins:
-            """The same time of the day or week, on the last ones before the origin."""
-            return np.asarray(rows - (ahead // period + 1 + np.arange(times)[:, None]) * period)
+        def earlier(rows: Origins, days: int, ahead: Origins | int = 0) -> Origins:
+            """The same time of day, on the last ones before the origin."""
+            return np.asarray(rows - (ahead // day + 1 + np.arange(days)[:, None]) * day)
+
+        def same_weekday(rows: Origins, ahead: Origins | int = 0) -> Origins:
+            """Those of them on which it was the same, by the calendar, in which a holiday has another."""
+            days = earlier(rows, 7 * WEEKS, ahead)
+            differs = at(self.calendar[:, 1], days) != at(self.calendar[:, 1], rows)
+            return np.take_along_axis(np.where(differs, -1, days), differs.argsort(axis=0, stable=True)[:WEEKS], 0)
 
         last, means = at(self.held, now), trailing_mean(self.series, day)
         lags = np.array(sorted({max(round(hours * day / 24), 1) for hours in _LAGS}))
         smoothed = at(self._smoothed(self.series)[..., 0], now)
-        usually_now = [known_mean(at(self.held, earlier(now, *span))) - last for span in ((day, 7), (week, WEEKS))]
+        usually_now = [known_mean(at(self.held, times)) - last for times in (earlier(now, 7), same_weekday(now))]
         recent = [last, at(self.held, now[:, None] - lags) - last[:, None], smoothed - last[:, None], usually_now[0]]
         recent += self._clock(origins)
-        rise = at(means, now) - known_mean(at(means, earlier(now, week, WEEKS)))
+        rise = at(means, now) - known_mean(at(means, same_weekday(now)))
         state = at(self._smoothed(self.drivers), now)
         driven, states = [_flat(state), at(self.drivers, now)], enumerate(self._carried(state, drivers))
         misses = self.series - (np.nan if self.guess is None else self.guess)
@@ -85,11 +91,7 @@ class Past:
             own, ahead = np.tile(np.arange(len(origins)), len(steps)), np.repeat(steps, len(origins))
             rows, level = origins[own] + ahead, last[own]
             carried = np.vstack([next(_flat(state) for n, state in states if n == step) for step in steps])
-            days, weeks, calendar = (
-                earlier(rows, day, 7, ahead),
-                earlier(rows, week, WEEKS, ahead),
-                at(self.calendar, rows),
-            )
+            days, weeks, calendar = earlier(rows, 7, ahead), same_weekday(rows, ahead), at(self.calendar, rows)
             # Monday is more like Friday than like Sunday.
             alike = np.where(at(self.calendar[:, 2], days) == calendar[:, 2], days, -1)
             daily = [known_mean(at(self.held, times)) for times in (days[:1], days)]

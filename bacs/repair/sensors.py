@@ -33,7 +33,7 @@ def misreadings(store: Store, groups: Iterable[Group], now: datetime) -> Iterato
         for finding in _findings(store, history, group.norms, group.mean, group.deviation):
             # What was found in the window's first day was judged before, with the day that led up to it. An offset
             # that has ended was either reported while it lasted, or is a second thought as the window moves on.
-            if not finding.closed or (finding.kind != "offset" and finding.opened > now - WINDOW + DAY):
+            if not finding.closed or (finding.kind in ("frozen", "spike") and finding.opened > now - WINDOW + DAY):
                 yield finding
 
 
@@ -87,7 +87,8 @@ def _findings(store: Store, history: pd.DataFrame, norms: Norms, mean: Array, de
         own = [names[column] for column in episode.columns]
         subject, message = _blame(site, episode, own, history, episode.size * deviation[episode.columns[0]])
         closed = times[episode.end] if episode.end < len(history) else None
-        yield Finding(episode.kind, subject, own, message, times[episode.start], times[episode.found + 1], closed)
+        kind: faults.Kind = episode.kind if episode.is_sure else "disagreement"
+        yield Finding(kind, subject, own, message, times[episode.start], times[episode.found + 1], closed)
 
 
 def _blame(site: Site, episode: Episode, names: list[str], history: pd.DataFrame, size: float) -> tuple[str, str]:
@@ -100,9 +101,10 @@ def _blame(site: Site, episode: Episode, names: list[str], history: pd.DataFrame
         )
     if episode.kind == "offset":
         side = "higher" if size > 0 else "lower"
+        doubt = "" if episode.is_sure else " They tell it only loosely, so its readings stay in use."
         return (
             name,
-            f"{name} reads about {amount} {side} than the other points imply. "
+            f"{name} reads about {amount} {side} than the other points imply.{doubt} "
             "Check it against a reference, and look for a change near it.",
         )
     devices = {site.points[own].device for own in names}

@@ -13,6 +13,8 @@ from bacs.repair.implied import imprints
 from bacs.repair.norms import Norms, run_lengths
 
 SMALLEST_OFFSET = 1.0  # K. Offsets are looked for in temperatures, from the size at which they matter.
+# A point that the others tell less closely, as rooms tell the weather, may part from them with no fault of its own.
+_LOOSEST = 2.0  # limit on a drift, in smallest offsets
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Episode:
     found: int  # the row with which it became known
     end: int  # the history's length, if it has not ended
     size: float = 0.0  # in standard units
+    is_sure: bool = True  # enough to distrust the readings
 
 
 def episodes(norms: Norms, windows: Windows, judged: Mask, smallest_offsets: Array) -> list[Episode]:
@@ -96,15 +99,17 @@ def _offsets(norms: Norms, windows: Windows, jumps: Array, smallest: Array) -> I
             (row + day // 2, row, size, True)
             for row, size in _lasting(jumps[:, column], recent[:, column], smallest[column], day // 2)
         ]
-        end = 0
+        ends = {False: 0, True: 0}  # of the last episode, and of the last sure one
         for found, start, size, jumped in sorted(onsets):
-            if found >= end:
+            is_sure = jumped or bool(norms.level[column] <= _LOOSEST * smallest[column])
+            if found >= (end := ends[is_sure]):
                 # It lasts until the point agrees with the others again. A slot without a verdict ends nothing.
                 agrees = recent[found:, column] / size < 0.3
                 start, end = max(start, end), found + max(int(np.argmax(agrees)), 1) if agrees.any() else len(daily)
                 amount = size if jumped else np.nanmedian(daily[found:end, column])
                 clarity = np.inf if jumped else np.median(suspicion[found:end, column])
-                yield Episode("offset", (column,), start, found, end, float(amount)), float(clarity)
+                ends |= {False: max(end, ends[False]), is_sure: end}
+                yield Episode("offset", (column,), start, found, end, float(amount), is_sure), float(clarity)
 
 
 def _excused(norms: Norms, offsets: Array, suspicion: Array, column: int) -> Mask:

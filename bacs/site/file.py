@@ -86,7 +86,8 @@ def parse_site(text: str, path: Path) -> Site:
         site = Site.model_validate(_without(declared.tables, found), context=path.absolute())
     # What has been left out for a mistake of its own is not also reported as unknown.
     left_out = {place[1] for place, _ in found if place[1:]}
-    found += [m for m in mistakes(site) if not any(f" called {name!r}" in m.message for name in left_out)]
+    echoes = [f" called {name!r}" for name in left_out] + [f"[{place[0]}]" for place, _ in found]
+    found += [m for m in mistakes(site) if not any(echo in m.message for echo in echoes)]
     if not found:
         return site
     report = list(declared.lines(found))

@@ -23,6 +23,8 @@ def _spells(text: Any) -> list[tuple[int, int]]:
         start, end = (60 * int(match[n]) + int(match[n + 1]) for n in (1, 3)) if match else (0, 0)
         if start == end or start >= 1440 or end > 1440:
             raise ValueError(f'{text!r} is not like "09:00-12:30, 14:00-24:00" or "closed".')
+        if end < start < min(end + 720, 720):
+            raise ValueError(f"{text!r} would run through the night. Use the 24-hour clock, or end a spell at 24:00.")
         spells.append((start, end if start < end else end + 1440))
     return spells
 
@@ -60,12 +62,21 @@ class Week(Table):
         return self.minutes[(minutes + 3 * 1440) % len(self.minutes)]  # 1970 began on a Thursday
 
 
+def falls_on(local: "pd.DatetimeIndex", days: list[date]) -> NDArray[np.bool_]:
+    return np.isin(local.tz_localize(None).to_numpy("datetime64[D]"), np.array(days, "datetime64[D]"))
+
+
 class Hours(Week):
     holidays: list[date] = []
     open_weight: PositiveFloat = 4 / 3
 
     def is_holiday(self, local: "pd.DatetimeIndex") -> NDArray[np.bool_]:
-        return np.isin(local.tz_localize(None).to_numpy("datetime64[D]"), np.array(self.holidays, "datetime64[D]"))
+        return falls_on(local, self.holidays)
+
+    def day_of_week(self, local: "pd.DatetimeIndex") -> NDArray[np.intp]:
+        """A holiday counts as the day that is open least, by choice Sunday, since few histories hold many."""
+        quietest = 6 - self.minutes.reshape(7, -1).sum(axis=1)[::-1].argmin()
+        return np.where(self.is_holiday(local), quietest, local.day_of_week)
 
     def is_open(self, local: "pd.DatetimeIndex") -> NDArray[np.bool_]:
         return self.covers(local) & ~self.is_holiday(local) if self.holidays else self.covers(local)

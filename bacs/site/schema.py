@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from bacs.errors import NotFoundError, suggestion
+from bacs.errors import BacsError, NotFoundError, suggestion
 from bacs.site.buses import Bus, Device
 from bacs.site.fields import Duration, Table, validator
 from bacs.site.hours import Hours
@@ -23,9 +23,15 @@ T = TypeVar("T")
 Protocol = Literal["forward", "interleaved", "layered"]
 
 
+def _timezone(name: object) -> ZoneInfo:
+    if name in ("EST", "MST"):
+        raise BacsError(f"{name} keeps no summer time. Name a place, such as America/New_York or America/Phoenix.")
+    return parse_timezone(str(name))
+
+
 class Settings(Table):
     name: str = Field(min_length=1)
-    timezone: Annotated[ZoneInfo, BeforeValidator(validator(lambda name: parse_timezone(str(name))))]
+    timezone: Annotated[ZoneInfo, BeforeValidator(validator(_timezone))]
     interval: Duration = timedelta(minutes=15)
     poll: Duration = timedelta(seconds=60)
     database: str = "bacs.db"

@@ -1,5 +1,6 @@
 """What a kWh costs, in money and in carbon."""
 
+from datetime import date
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from bacs.site.fields import Table
-from bacs.site.hours import Week
+from bacs.site.hours import Week, falls_on
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,7 @@ class Tariff(Table):
     price: float | None = None
     currency: str = Field("", max_length=8)
     periods: list[Period] = []
+    holidays: list[date] = []
     price_point: str | None = None
     carbon: float | None = Field(None, ge=0)
     carbon_point: str | None = None
@@ -43,6 +45,8 @@ class Tariff(Table):
 
     def prices(self, local: "pd.DatetimeIndex") -> NDArray[np.float64]:
         prices = np.full(len(local), self.price, float)
+        to_sunday = np.where(falls_on(local, self.holidays), 6 - local.day_of_week, 0).astype("timedelta64[D]")
+        priced_as = local.tz_localize(None) + to_sunday
         for period in self.periods:
-            prices[period.covers(local)] = period.price
+            prices[period.covers(priced_as)] = period.price
         return prices

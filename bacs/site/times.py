@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from bacs.errors import BacsError, suggestion
@@ -34,7 +34,8 @@ def parse_timezone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise BacsError(f"{name!r} is not an IANA time zone. {suggestion(name, available_timezones())}") from None
+        cure = suggestion(name, available_timezones()) if len(name) > 4 else "Write one like America/Chicago."
+        raise BacsError(f"{name!r} is not an IANA time zone. {cure}") from None
 
 
 def parse_time(text: str, zone: ZoneInfo, lenient: bool = False) -> datetime:
@@ -62,8 +63,14 @@ def parse_range(start: str | None, end: str | None, zone: ZoneInfo, lenient: boo
     return first, last
 
 
-def format_time(time: datetime) -> str:
-    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def format_time(time: datetime, zone: tzinfo = UTC) -> str:
+    return time.astimezone(zone).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def format_clock(time: datetime, zone: tzinfo) -> str:
+    """For a sentence that an operator reads."""
+    local = time.astimezone(zone)
+    return f"{local:%H:%M} on {local:%a} {local.day} {local:%b}"
 
 
 def slot_of(time: datetime, interval: timedelta) -> datetime:

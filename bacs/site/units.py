@@ -22,12 +22,20 @@ _SPELLINGS = {
     re.compile(r"(deg(rees?)?|[°º])?[ _-]?f(ahrenheit)?|℉", re.IGNORECASE): "degF",
     re.compile("mp/h"): "mph",
     re.compile(r"% ?r\.?[hf]\.?|rh ?%|rh ?\(%\)", re.IGNORECASE): "%",
+    re.compile("mmbtu", re.IGNORECASE): "MMBtu",
+    re.compile("mmbtu(/hr?|h)", re.IGNORECASE): "MMBtu/h",
+    re.compile("kbtu(/hr?|h)|mbh", re.IGNORECASE): "kBtu/h",
+    re.compile("btu(/hr?|h)", re.IGNORECASE): "Btu/h",
+    re.compile("dth|de[kc]atherms?", re.IGNORECASE): "Dth",
+    re.compile("tons?[ -]?(h|hrs?|hours?)", re.IGNORECASE): "TRh",
 }
+# In US trade M is a thousand, and elsewhere a million.
+_AMBIGUOUS = re.compile(r"m(btu|lbs?|gal)(/hr?|h)?", re.IGNORECASE)
 # Pint knows thousands of words as units, "case" and "point" among them. These are the ones that buildings use.
 _USUAL = (
     *("%", "ppm", "ppb", "lux", "lx", "W/m2", "kW", "Wh", "kWh", "kJ", "GJ", "BTU", "kBTU", "therm", "kVA", "m3"),
     *("gal", "ft3", "m3/h", "m3/s", "L/s", "cfm", "gpm", "m/s", "km/h", "mph", "Pa", "hPa", "kPa", "bar", "mbar"),
-    *("psi", "Hz", "rpm", "kg", "kg/s", "g/kg"),
+    *("psi", "Hz", "rpm", "kg", "kg/s", "g/kg", "kgal", "klb"),
 )
 _ANY_CASE = {unit.lower(): unit for unit in _USUAL}
 _ANY_CASE |= {"therms": "therm", "ccf": "ccf", "mcf": "mcf", "gallons": "gal", "litres": "L", "liters": "L"}
@@ -60,6 +68,10 @@ def _registry() -> "pint.UnitRegistry[float]":
     registry.define("varh = var * hour")
     registry.define("ccf = 100 * foot ** 3")
     registry.define("mcf = 1000 * foot ** 3")
+    registry.define("MMBtu = 1e6 * Btu")
+    registry.define("Dth = 10 * therm")
+    registry.define("TR = refrigeration_ton")
+    registry.define("TRh = TR * hour")
     registry.define("ppb = 1e-9")
     registry.define("cfm = foot ** 3 / minute")
     registry.define("gpm = gallon / minute")
@@ -86,7 +98,7 @@ def usual_unit(text: str) -> str | None:
     """The unit that a file's word stands for, if it is one that buildings use."""
     plain = text.strip().replace("²", "2").replace("³", "3").replace("^", "")
     plain = {"MWH": "MWh", "Mwh": "MWh"}.get(plain, plain)
-    if plain in ("W", "V", "A", "K", "MW", "MWh", "MJ", "mA"):
+    if plain in ("W", "V", "A", "K", "MW", "MWh", "MJ", "mA", "TR") or _AMBIGUOUS.fullmatch(plain):
         return plain
     spelt = (name for pattern, name in _SPELLINGS.items() if pattern.fullmatch(plain))
     return _ANY_CASE.get(plain.lower()) or next(spelt, None)
@@ -99,6 +111,11 @@ def is_amount(unit: str | None) -> bool:
 
 
 def checked_unit(unit: str) -> str:
+    if match := _AMBIGUOUS.fullmatch(unit):
+        raise BacsError(
+            f"The M of {unit} is a thousand in US trade, and a million elsewhere. For a thousand write k{match[1]}. "
+            "A million Btu is MMBtu."
+        )
     if not is_unit(unit):
         raise BacsError(
             f"{unit!r} is not a known unit. Write one like degC, degF, %, W/m2, kW, kWh, m3 or ppm, or leave it out."
@@ -124,6 +141,8 @@ def is_energy(unit: str | None) -> bool:
 def conversion(source: str, target: str) -> Conversion:
     if same_unit(source, target):
         return Conversion(1.0, 0.0)
+    if _AMBIGUOUS.fullmatch(source):
+        checked_unit(source)
     if not (is_unit(source) and is_unit(target)):
         raise BacsError(f"{source} cannot be converted to {target}.")
     try:

@@ -8,7 +8,7 @@ from bacs.site.schema import Site, unknown
 from bacs.site.units import CELSIUS, conversion, converts, is_temperature
 from bacs.site.zones import Zone
 
-_LIVEABLE = (0.0, 45.0)  # °C
+_LIVEABLE, _MEANS = (0.0, 45.0), (10.0, 25.0)  # °C
 
 Found = Iterator[tuple[str, str]]  # a key of the zone, and what is wrong with it
 
@@ -54,6 +54,9 @@ def _band(site: Site, zone: Zone) -> Found:
         yield "band", "An adaptive band follows the weather. Give the zone an `outdoor_temperature`."
     if zone.band.humidity_band() and not zone.humidity:
         yield "band", "This band limits humidity. Give the zone its `humidity` point."
+    if (mean := zone.band.mean_temperature) is not None and not _MEANS[0] <= to_celsius(mean) <= _MEANS[1]:
+        low, high = conversion(CELSIUS, unit).both(_MEANS)
+        yield "band", f"`mean_temperature` is in {unit}, like the air sensor, and must lie within {low:g} to {high:g}."
     if zone.setback and not site.hours.model_fields_set:
         yield "setback", "A setback holds while the site is closed, so it needs the site's [hours]."
     for key, own in (("band", bands), ("setback", [to_celsius.both(zone.setback)] if zone.setback else [])):

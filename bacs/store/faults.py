@@ -15,7 +15,17 @@ from bacs.store.opening import Store
 from bacs.store.records import Quality
 from bacs.store.tables import faults
 
-Watched = Literal["out_of_range", "stale", "frozen", "spike", "offset", "device_down", "out_of_band", "training_failed"]
+Watched = Literal[
+    "out_of_range",
+    "stale",
+    "frozen",
+    "spike",
+    "offset",
+    "disagreement",
+    "device_down",
+    "out_of_band",
+    "training_failed",
+]
 Kind = Literal[Watched, "fallback", "yielded"]
 SUSPECT_KINDS: tuple[Kind, ...] = ("frozen", "spike", "offset")
 

@@ -91,7 +91,7 @@ def _register_interval(connection: sa.Connection, site: Site) -> None:
     if connection.scalar(sa.select(sa.exists().select_from(readings))):
         raise BacsError(
             f'The stored history has {stored} slots, but the site file says interval = "{declared}". '
-            "Put it back, or export the history and import it into a new database."
+            "Put it back. To change it, then export the history and import it into a new database."
         )
     connection.execute(tallies.delete())
     upsert(connection, settings, [{"key": "interval", "value": declared}])

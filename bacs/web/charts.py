@@ -52,11 +52,11 @@ class Chart:
         for label, own, trace in roles:
             self.line(label, own, pd.to_datetime(trace.times, unit="ms", utc=True), trace.values)
 
-    def forecast(self, made: Forecast, target: str) -> None:
+    def forecast(self, made: Forecast, target: str, name: str = "Forecast") -> None:
         """Each value is a period's mean, and stands at its middle."""
         own, times = made.targets[target], [time + HOUR / 2 for time in made.times]
         self.band("90% interval", "interval", times, own.lows, own.highs)
-        self.line("Forecast", "forecast", times, own.values)
+        self.line(name, "forecast", times, own.values)
 
     @property
     def spec(self) -> dict[str, Any]:

@@ -39,7 +39,8 @@ def zone_page(visit: Visitor, name: str) -> HTMLResponse:
     card, zone, plan, slot = card_of(call, name), store.site.zones[name], plan_of(call, name), call.slot()
     slots = pd.date_range(slot - _PAST, slot + _AHEAD, freq=store.site.interval)
     limits = limits_of(store, zone, slots, indoors(store, zone, slot))
-    past = [*map(orders.as_it_was, JOURNAL.between(store, name, slot - _PAST, slot)), card.zone.setpoint]
+    past = [orders.as_it_was(own, store.site.timezone) for own in JOURNAL.between(store, name, slot - _PAST, slot)]
+    past.append(card.zone.setpoint)
     span = slots[0], slots[-1], call.now
     charts = [_temperature(store, zone, limits, past, plan, span), _setpoints(store, past, plan, span)]
     charts += [_humidity(store, zone.humidity, past[-1], span)] if zone.humidity else []
@@ -80,7 +81,8 @@ def _temperature(
         chart.line(name, "measured", until_now, operative_history(store, zone, until_now) * factor + shift)
     found = forecast_of(store, [zone.operative_temperature, zone.air_temperature], span[2])
     if found and found[0].targets[found[1]].unit == unit:
-        chart.forecast(*found)
+        is_air = found[1] == zone.air_temperature and zone.source != "assumed"
+        chart.forecast(*found, "Air, forecast" if is_air else "Forecast")
     if plan:
         chart.line("Planned", "planned", [time + site.interval for time in plan.times], plan.operative)
     return chart

@@ -16,7 +16,7 @@ from bacs.intake.tables.archive import Archive
 from bacs.intake.tables.layouts import Dialect
 from bacs.site.file import load_site
 from tests.support.commands import bacs
-from tests.support.sites import bus, point
+from tests.support.sites import HEAD, bus, point
 
 
 @pytest.fixture(autouse=True)
@@ -369,3 +369,37 @@ def test_public_files_import_unedited(data, file, options, points, name, slots, 
     assert len(report["columns"]) == points
     rows = bacs("export", name or report["columns"][0]["point"]).out.splitlines()[1:]
     assert (len(rows), rows[0][:16], float(rows[0][21:])) == (slots, start, pytest.approx(value))
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["time (EST),a", "Time Zone: Eastern Standard Time\ntime,a", "Time Zone: (UTC-05:00) Eastern Time (US)\ntime,a"],
+)
+def test_a_zone_that_the_file_names_vaguely_must_be_the_sites_or_be_given(make_site, head):
+    text = f"{head}\n2026-01-13 13:00,1\n2026-01-13 13:15,2\n"
+    assert "--timezone" in refusal(text)
+    assert "18:00:00Z" in bacs("import", "in", "--dry-run", "--timezone", "America/New_York").err
+    make_site("", HEAD.replace("Europe/London", "America/New_York"))
+    assert imported(text) == {"a": {"01-13T18:00": 1, "01-13T18:15": 2}}
+
+
+@pytest.mark.parametrize(
+    ("written", "unit", "value"),
+    [
+        ("MMBtu", "kBtu", 50_000),
+        ("Dth", "therm", 500),
+        ("ton-hr", "kWh", 175.8),
+        ("tons", "kW", 175.8),
+        ("MBH", "kW", 14.65),
+        ("kbtu/hr", "kW", 14.65),
+        ("MBtu", "kBtu", None),
+        ("Mlb", "lb", None),
+    ],
+)
+def test_us_units_are_converted_unless_their_m_is_ambiguous(make_site, written, unit, value):
+    make_site(f'[points.a]\nunit = "{unit}"\n')
+    text = f"time,a ({written})\n2026-01-13 13:00,50\n"
+    if value:
+        assert imported(text, "--map", f"a ({written})=a")["a"]["01-13T13:00"] == pytest.approx(value, rel=1e-3)
+    else:
+        assert "a thousand in US trade" in refusal(text)

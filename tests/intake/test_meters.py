@@ -76,7 +76,7 @@ def test_what_a_polled_meter_counted_during_an_outage_is_not_lost(make_store):
                 peer.holding[0] = 1000 + 2 * n
                 cycle.poll(T0 + n * SLOT / 3)
     found = entries(store, ["e"], T0, T0 + DAY, 99)
-    assert [entry.origin for entry in found] == ["polled", "polled", "apportioned", "apportioned", "polled", "polled"]
+    assert [entry.origin for entry in found] == ["polled", *["apportioned"] * 3, "polled", "polled"]
     assert sum(entry.value for entry in found) == pytest.approx(36)
 
 

@@ -143,6 +143,14 @@ def test_a_forecast_learns_of_a_lasting_change_since_the_training(store):
     assert 0 < mended - measured[0, 0, 0] < 0.7 * (unmended - measured)[0, 0, 0]
 
 
+def test_the_first_holiday_is_forecast_as_a_closed_day(store, tmp_path):
+    (tmp_path / "bacs.toml").write_text(SITE.replace("[weather]", "holidays = [2026-02-19]\n[weather]"))
+    with open_store(load_site(tmp_path)) as closed:
+        made = forecast(closed, active_version(closed, "m"), Question(NOW, 2 * DAY, recorded=True))
+    noon = building().loc[made.times[27]]
+    assert made.targets["gas"].values[27] == pytest.approx(0.2 * (noon["supply_t"] - noon["outdoor_t"]), rel=0.25)
+
+
 def test_what_ifs_and_pushed_weather_over_rest(store):
     headers = {"Authorization": f"Bearer {tokens.create(store, 'me', Role.JOB, NOW)}"}
     with (

@@ -11,12 +11,16 @@ DAY = 96
 ROW = 22 * DAY + 8  # at night, on a day that the norms have not seen
 
 
-def found(rows, smallest_offset=np.inf):
-    """The kind and the points of each episode after the first three weeks, by the norms of those."""
+def episodes_in(rows, smallest_offset):
+    """Those after the first three weeks, by the norms of those."""
     mean, deviation = scale_of(rows[: 21 * DAY])
     past, later = (Windows.of(own, mean, deviation, SLOT) for own in (rows[: 21 * DAY], rows[21 * DAY :]))
     judged, smallest = np.ones(rows.shape[1], bool), smallest_offset / deviation
-    return [(e.kind, e.columns) for e in episodes(Norms.of(past), later, judged, smallest)]
+    return episodes(Norms.of(past), later, judged, smallest)
+
+
+def found(rows, smallest_offset=np.inf):
+    return [(e.kind, e.columns) for e in episodes_in(rows, smallest_offset)]
 
 
 def lively(points):
@@ -65,6 +69,15 @@ def test_of_three_thermometers_that_agree_the_one_that_drifts_is_blamed(column):
     rows = 0.05 * lively(3) + weather[:, None] * [1, 2, 4]
     rows.iloc[21 * DAY :, column] += np.linspace(0, 3, 3 * DAY)
     assert found(rows, 1) == [("offset", (column,))]
+
+
+def test_a_warm_spell_that_the_rooms_do_not_follow_is_a_mere_disagreement_but_hides_no_jump():
+    rows = 0.05 * lively(3)
+    rows[2] += 2 * np.sin(np.arange(24 * DAY) / 70)
+    rows.iloc[21 * DAY :, 2] += np.linspace(6, 12, 3 * DAY)
+    assert [e.is_sure for e in episodes_in(rows, 1)] == [False]
+    rows.iloc[23 * DAY :, 2] += 20
+    assert [e.is_sure for e in episodes_in(rows, 1)] == [False, True]
 
 
 @pytest.mark.parametrize(("swing", "expected"), [(0, [("spike", (0,))]), (6, [])], ids=["alone", "in a burst"])

@@ -2,6 +2,7 @@ import re
 from datetime import timedelta
 from importlib.resources import files
 
+import pandas as pd
 import pytest
 
 from bacs.errors import BacsError
@@ -36,6 +37,12 @@ def test_the_template_is_valid_with_its_examples_switched_on(tmp_path):
         ('[points.a]\nunit = "9**9**9"', "not a known unit"),
         ("[points.a]\nscale = 0.1", "scale needs a `device`"),
         ("[points.a]\nmin = 5\nmax = 1", "admit no value"),
+        ('[points.a]\nunit = "MBtu"', "a thousand in US trade"),
+        ('[hours]\nweekdays = "8:00-6:00"\n' + ZONE + "setback = [16, 28]", "24-hour clock.*24:00.$"),
+        (
+            ZONE.replace("degC", "degF") + 'band = { base = "ashrae-A1", mean_temperature = 20, mean_humidity = 50 }',
+            "`mean_temperature` is in degF",
+        ),
         ("[points.time]", "Rename the point"),
         ('[buses.a]\nurl = "http://x"', "not a Modbus address"),
         ('[buses.a]\nurl = "tcp://x:99999"', "[Pp]ort"),
@@ -97,3 +104,11 @@ def test_added_points_reach_the_file_only_on_success(make_site, tmp_path):
         pass
     assert load_site(tmp_path).points['odd "name"'].unit == "degF"
     assert "# my note" in site.path.read_text()
+
+
+def test_a_holiday_is_priced_as_a_sunday_and_modelled_as_the_quietest_day(tmp_path):
+    hours = '[hours]\ndaily = "10:00-18:00"\nmonday = "closed"\nholidays = [2027-01-01]\n'
+    tariff = '[tariff]\nprice = 1\nholidays = [2027-01-01]\nperiods = [{ weekdays = "11:00-19:00", price = 3 }]\n'
+    site = parse_site(HEAD + hours + tariff, tmp_path)
+    noons = pd.date_range("2026-12-31 12:00", periods=2, tz=site.timezone)
+    assert (list(site.tariff.prices(noons)), list(site.hours.day_of_week(noons))) == ([3, 1], [3, 0])

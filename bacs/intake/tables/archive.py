@@ -116,8 +116,9 @@ class Archive:
         """A word in brackets that is no usual unit still counts as one if it converts to the point's."""
         if column.unit or not point.unit or not (match := re.search(r"[(\[]([^()\[\]]+)[)\]]$", column.heading)):
             return column
-        if converts(match[1], point.unit):
-            return replace(column, unit=match[1])
+        for unit in (match[1], *["TR"] * (match[1].lower() in ("ton", "tons"))):  # of refrigeration
+            if converts(unit, point.unit):
+                return replace(column, unit=unit)
         self.notes.append(
             f"{match[1]!r} is no unit that is known, so {column.heading!r} is taken to be in {point.unit}."
         )

@@ -11,9 +11,10 @@ import numpy as np
 
 from bacs.errors import BacsError
 from bacs.intake.tables.cells import Cells, Gatherer
-from bacs.intake.tables.headings import Heading, read_headings, zone_of
+from bacs.intake.tables.headings import Heading, read_headings
 from bacs.intake.tables.numbers import is_numeric
 from bacs.intake.tables.stamps import read_clock, read_stamp
+from bacs.intake.tables.zones import zone_of
 from bacs.progress import Progress
 from bacs.site.sheets import DELIMITERS, Row, text_rows, tidied
 
@@ -37,7 +38,7 @@ class Grid:
     headings: list[Heading]
     columns: list[Cells]  # of the rows that have a stamp
     time_at: int
-    zone: tzinfo | None  # that the header names
+    zone: tzinfo | str | None  # that the header names
     delimiter: str | None
     skipped_lines: list[int]  # after the last row, such as totals
 

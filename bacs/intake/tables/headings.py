@@ -1,12 +1,10 @@
-"""What the rows above a table say of its columns: their names, their units, and the clock of its stamps."""
+"""What the rows above a table say of its columns: their names and their units."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
 from functools import cached_property
 from itertools import accumulate
-from zoneinfo import ZoneInfo, available_timezones
 
 from bacs.errors import BacsError
 from bacs.intake.tables.numbers import is_numeric
@@ -15,7 +13,6 @@ from bacs.site.names import snake_case
 from bacs.site.units import is_unit, usual_unit
 
 _OF_TIME = re.compile(r"date|time|stamp|epoch|datum|zeit|fecha|hora|heure|tijd|^(ts|day|month|period|start|from)\b")
-_OFFSET = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+]) ?(\d\d?)(?::?(\d\d))?)?")
 _BRACKETS = re.compile(r"(.*?),? ?(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
 _COMPASS = re.compile(r"[(\[][NSE][)\]]")
 
@@ -55,24 +52,6 @@ def read_headings(above: Sequence[list[str]], first: list[str], time_at: int) ->
         label, own = (name, None) if has_compass and name.endswith(("(W)", "[W]")) else _label_and_unit(name)
         headings.append(Heading(name, label, unit or own))
     return headings
-
-
-def zone_of(heading: Heading, above: Sequence[list[str]]) -> tzinfo | None:
-    """The zone that the heading of the stamps names, or a row such as "Time zone: UTC+01:00"."""
-    rows = (" ".join(row) for row in above if len([*filter(None, row)]) <= 2)
-    for text in (
-        re.sub(r"(?<=[a-z])(?=UTC|GMT)", " ", heading.text),
-        *(row for row in rows if re.search(r"(?i)time ?zone|utc offset|times? (are )?in", row)),
-    ):
-        if (name := re.search(r"[A-Z]\w+/[\w/+-]+", text)) and name[0] in available_timezones():
-            return ZoneInfo(name[0])
-        if match := _OFFSET.search(text.lower()):
-            # Windows names a zone that has summer time by its winter offset: "(UTC+01:00) Amsterdam, Berlin".
-            if re.match(r"\) ?[a-z]", text.lower()[match.end() :]) or int(match[2] or 0) > 14:
-                continue
-            offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
-            return timezone(-offset if match[1] == "-" else offset)
-    return None
 
 
 def _header_rows(above: Sequence[list[str]], first: list[str], time_at: int) -> list[list[str]]:

@@ -8,15 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from bacs.errors import listing
+from bacs.errors import BacsError, listing
 from bacs.intake.tables.cells import Cells, Floats, Integers
 from bacs.intake.tables.clocks import in_utc
 from bacs.intake.tables.grid import Grid
-from bacs.intake.tables.headings import Heading, zone_of
+from bacs.intake.tables.headings import Heading
 from bacs.intake.tables.keys import VALUE_WORDS, Keys, find_keys, is_identifier
 from bacs.intake.tables.numbers import DecimalMark, Numbers, marks_shown, read_numbers
 from bacs.intake.tables.stamps import DAY_MS, DateOrder
 from bacs.intake.tables.timing import ENDING, Timing, by_day, day_columns, main_column, stamp_columns, timing_of
+from bacs.intake.tables.zones import goes_by, zone_of
 from bacs.site.names import snake_case
 from bacs.site.units import conversion, converts, is_unit, usual_unit
 
@@ -37,6 +38,16 @@ class Dialect:
     keys: tuple[str, ...] = ()
     sheet: str | None = None
     time: str | None = None
+    is_timezone_given: bool = False  # by the user, for this file
+
+    def zone(self, named: tzinfo | str | None) -> tzinfo:
+        """That of stamps with no offset, for a file that names this one."""
+        if isinstance(named, str) and not (self.is_timezone_given or goes_by(self.timezone, named)):
+            raise BacsError(
+                f"It says that its times are in {named!r}, which {self.timezone} is not known as. "
+                "Name their zone with --timezone, such as --timezone America/New_York."
+            )
+        return named if isinstance(named, tzinfo) else self.timezone
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +116,7 @@ def _holds_units(heading: Heading, cells: Cells) -> bool:
 class _Reader:
     def __init__(self, grid: Grid, dialect: Dialect, keys: Keys, units: Cells | None) -> None:
         self._grid, self._dialect, self._keys, self._units = grid, dialect, keys, units
-        self.zone, self.notes = grid.zone or dialect.timezone, list[str]()
+        self.zone, self.notes = dialect.zone(grid.zone), list[str]()
         order = np.argsort(keys.series, kind="stable").astype(np.int32)
         self._series = np.split(order, np.flatnonzero(np.diff(keys.series[order])) + 1)
 
@@ -118,7 +129,8 @@ class _Reader:
             left = left if any(grid.time_at < n < left for n in places) and left == at - 1 else grid.time_at
             if left not in timings:
                 own = timing_of(grid, left, self._dialect.date_order or timing.stamps.order)
-                timings[left] = self._in_utc(own, zone_of(grid.headings[left], []) or self.zone)
+                named = zone_of(grid.headings[left], [])
+                timings[left] = self._in_utc(own, self._dialect.zone(named) if named else self.zone)
             heading, cells, (times, ends) = grid.headings[at], grid.columns[at], timings[left]
             numbers = self._numbers(cells)
             numbers.values[condemned] = np.nan
