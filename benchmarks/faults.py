@@ -33,7 +33,7 @@ def turin() -> pd.DataFrame:
 
 
 def archives() -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
-    """A name, the rows, and the temperatures in which faults are planted."""
+    """A name, the rows, and the temperatures in which faults are planted, of which the last is outdoors."""
     yield (
         "SML2010",
         on_grid(buildings.sml2010()[[f"c{n}" for n in (3, 4, 6, 7, 8, 9, 10, 11, 14, 15, 16, 17, 18, 22, 23)]]),
@@ -71,10 +71,11 @@ def part(whole: Windows, start: int, end: int) -> Windows:
 def live_alarms(rows: pd.DataFrame, temperatures: list[str]) -> tuple[float, float]:
     """False alarms a point-month and the share of readings that they cover, when each hour is judged as it comes."""
     covered, alarms, slots, length = {}, 0, 0, WINDOW // SLOT
+    everything, outdoors = np.ones(rows.shape[1], bool), rows.columns == temperatures[-1]
     for start, whole, norms, smallest, _ in trainings(rows, temperatures):
         slots += np.isfinite(whole.values[start : start + 7 * DAY]).sum()
         for first in range(start - length, min(start + 7 * DAY, len(rows)) - length, DAY // 24):
-            for e in episodes(norms, part(whole, first, first + length), np.ones(rows.shape[1], bool), smallest):
+            for e in episodes(norms, part(whole, first, first + length), everything, smallest, outdoors):
                 reported = e.end == length or (e.kind != "offset" and e.found >= DAY)  # as by sensors.misreadings
                 if reported and not is_real(rows.index[first + e.found]):
                     own = covered.setdefault((e.kind, e.columns, e.is_sure), np.zeros(len(rows), bool))

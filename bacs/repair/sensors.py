@@ -83,7 +83,9 @@ def _findings(store: Store, history: pd.DataFrame, norms: Norms, mean: Array, de
         for point in points
     ]
     times = pd.DatetimeIndex([*history.index, history.index[-1] + site.interval]).tz_convert("UTC").to_pydatetime()
-    for episode in episodes(norms, Windows.of(history, mean, deviation, site.interval), judged, smallest / deviation):
+    windows = Windows.of(history, mean, deviation, site.interval)
+    outdoors = {site.weather.temperature, *(zone.outdoor_temperature for zone in site.zones.values())}
+    for episode in episodes(norms, windows, judged, smallest / deviation, np.array([n in outdoors for n in names])):
         own = [names[column] for column in episode.columns]
         subject, message = _blame(site, episode, own, history, episode.size * deviation[episode.columns[0]])
         closed = times[episode.end] if episode.end < len(history) else None

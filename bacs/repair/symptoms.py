@@ -13,7 +13,7 @@ from bacs.repair.implied import imprints
 from bacs.repair.norms import Norms, run_lengths
 
 SMALLEST_OFFSET = 1.0  # K. Offsets are looked for in temperatures, from the size at which they matter.
-# A point that the others tell less closely, as rooms tell the weather, may part from them with no fault of its own.
+# A point that the others tell less closely may part from them with no fault of its own.
 _LOOSEST = 2.0  # limit on a drift, in smallest offsets
 
 
@@ -30,18 +30,24 @@ class Episode:
     is_sure: bool = True  # enough to distrust the readings
 
 
-def episodes(norms: Norms, windows: Windows, judged: Mask, smallest_offsets: Array) -> list[Episode]:
-    """`judged` marks the points that may be blamed. An offset smaller than a point's smallest is let pass."""
+def episodes(
+    norms: Norms, windows: Windows, judged: Mask, smallest_offsets: Array, outdoors: Mask | bool = False
+) -> list[Episode]:
+    """`judged` marks the points that may be blamed. An offset smaller than a point's smallest is let pass.
+
+    How a building answers the weather changes with the season and its control, so no drift `outdoors` is sure.
+    """
     found = [*_frozen(norms, windows, judged), *_spikes(norms, windows, judged)]
     # Values that are known to be wrong must not make the others look wrong.
     values = windows.values.copy()
     for episode in found:
         values[episode.start : episode.end, episode.columns] = np.nan
     smallest = np.where(judged, smallest_offsets, np.inf)
+    is_told = (norms.level <= _LOOSEST * smallest) & np.logical_not(outdoors)
     cleared = replace(windows, values=values)
     jumps = norms.jumps(cleared)
     # One wrong sensor makes others look wrong. So the clearest is blamed, and the rest are judged again without it.
-    while offsets := dict(_offsets(norms, cleared, jumps, smallest)):
+    while offsets := dict(_offsets(norms, cleared, jumps, smallest, is_told)):
         (column,) = max(offsets, key=offsets.__getitem__).columns
         for episode in (episode for episode in offsets if episode.columns == (column,)):
             found.append(episode)
@@ -83,7 +89,9 @@ def _spikes(norms: Norms, windows: Windows, judged: Mask) -> Iterator[Episode]:
         yield Episode("spike", (column,), row, row + 1, row + 1, float(size))
 
 
-def _offsets(norms: Norms, windows: Windows, jumps: Array, smallest: Array) -> Iterator[tuple[Episode, float]]:
+def _offsets(
+    norms: Norms, windows: Windows, jumps: Array, smallest: Array, is_told: Mask
+) -> Iterator[tuple[Episode, float]]:
     """Each with how clear its blame is. A jump leaves no doubt about which point moved."""
     offsets, day = norms.offsets(windows), windows.day
     daily, recent = trailing_mean(offsets, day), trailing_mean(offsets, day // 2)
@@ -101,7 +109,7 @@ def _offsets(norms: Norms, windows: Windows, jumps: Array, smallest: Array) -> I
         ]
         ends = {False: 0, True: 0}  # of the last episode, and of the last sure one
         for found, start, size, jumped in sorted(onsets):
-            is_sure = jumped or bool(norms.level[column] <= _LOOSEST * smallest[column])
+            is_sure = jumped or bool(is_told[column])
             if found >= (end := ends[is_sure]):
                 # It lasts until the point agrees with the others again. A slot without a verdict ends nothing.
                 agrees = recent[found:, column] / size < 0.3

@@ -11,12 +11,12 @@ DAY = 96
 ROW = 22 * DAY + 8  # at night, on a day that the norms have not seen
 
 
-def episodes_in(rows, smallest_offset):
+def episodes_in(rows, smallest_offset, outdoors=False):
     """Those after the first three weeks, by the norms of those."""
     mean, deviation = scale_of(rows[: 21 * DAY])
     past, later = (Windows.of(own, mean, deviation, SLOT) for own in (rows[: 21 * DAY], rows[21 * DAY :]))
     judged, smallest = np.ones(rows.shape[1], bool), smallest_offset / deviation
-    return episodes(Norms.of(past), later, judged, smallest)
+    return episodes(Norms.of(past), later, judged, smallest, outdoors)
 
 
 def found(rows, smallest_offset=np.inf):
@@ -69,6 +69,7 @@ def test_of_three_thermometers_that_agree_the_one_that_drifts_is_blamed(column):
     rows = 0.05 * lively(3) + weather[:, None] * [1, 2, 4]
     rows.iloc[21 * DAY :, column] += np.linspace(0, 3, 3 * DAY)
     assert found(rows, 1) == [("offset", (column,))]
+    assert [e.is_sure for e in episodes_in(rows, 1, outdoors=rows.columns == 2)] == [column != 2]
 
 
 def test_a_warm_spell_that_the_rooms_do_not_follow_is_a_mere_disagreement_but_hides_no_jump():
