@@ -18,6 +18,9 @@ from bacs.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @dataclass
 class Result:
