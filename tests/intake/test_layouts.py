@@ -403,3 +403,8 @@ def test_us_units_are_converted_unless_their_m_is_ambiguous(make_site, written, 
         assert imported(text, "--map", f"a ({written})=a")["a"]["01-13T13:00"] == pytest.approx(value, rel=1e-3)
     else:
         assert "a thousand in US trade" in refusal(text)
+
+
+def test_a_unit_in_full_width_brackets_is_converted(make_site):
+    make_site('[points.a]\nunit = "degC"\n')
+    assert imported("time,a\uff08°F\uff09\n2026-01-13 13:00,50\n") == {"a": {"01-13T13:00": pytest.approx(10)}}

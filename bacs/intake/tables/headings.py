@@ -14,6 +14,9 @@ from bacs.site.units import is_unit, usual_unit
 
 _OF_TIME = re.compile(r"date|time|stamp|epoch|datum|zeit|fecha|hora|heure|tijd|^(ts|day|month|period|start|from)\b")
 _BRACKETS = re.compile(r"(.*?),? ?(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
+_FULL_WIDTH = str.maketrans(
+    "\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]"
+)  # brackets as East Asian keyboards type them
 _COMPASS = re.compile(r"[(\[][NSE][)\]]")
 
 
@@ -36,7 +39,7 @@ def read_headings(above: Sequence[list[str]], first: list[str], time_at: int) ->
     """`above` are the rows that hold anything, down to `first`, the first row of data."""
     block = _header_rows(above, first, time_at)
     width = max(len(row) - next(n for n, cell in enumerate(row[::-1]) if cell) for row in block)
-    block = [[*row, *[""] * width][:width] for row in block]
+    block = [[cell.translate(_FULL_WIDTH) for cell in [*row, *[""] * width][:width]] for row in block]
     others = [n for n in range(width) if n != time_at and any(row[n] for row in block)]
     rows_of_units = [row for row in block[1:] if _is_of_units(row, others, time_at)]
     names = _names([row for row in block if row not in rows_of_units], others, time_at)
