@@ -16,7 +16,7 @@ _OF_TIME = re.compile(r"date|time|stamp|epoch|datum|zeit|fecha|hora|heure|tijd|^
 _BRACKETS = re.compile(r"(.*?),? ?(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
 _FULL_WIDTH = str.maketrans(
     "\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]"
-)  # brackets as East Asian keyboards type them
+)  # as East Asian keyboards type them
 _COMPASS = re.compile(r"[(\[][NSE][)\]]")
 
 
