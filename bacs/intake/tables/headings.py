@@ -14,9 +14,7 @@ from bacs.site.units import is_unit, usual_unit
 
 _OF_TIME = re.compile(r"date|time|stamp|epoch|datum|zeit|fecha|hora|heure|tijd|^(ts|day|month|period|start|from)\b")
 _BRACKETS = re.compile(r"(.*?),? ?(?:\(((?:[^()]|\([^()]*\))+)\)|\[([^\[\]]+)\])")
-_FULL_WIDTH = str.maketrans(
-    "\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]"
-)  # as East Asian keyboards type them
+_FULL_WIDTH = str.maketrans("\uff08\uff09\uff3b\uff3d\u3010\u3011", "()[][]")  # as East Asian keyboards type them
 _COMPASS = re.compile(r"[(\[][NSE][)\]]")
 
 
