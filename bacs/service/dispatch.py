@@ -54,6 +54,8 @@ class Dispatcher:
 
     def _start(self, job: Job) -> None:
         store = self._current.store
+        # First, so that if it fails the job stays queued, and no process waits for the rest.
+        orders = pickle.dumps((store.site, job))
         jobs.update(store, job.id, state="running")
         # -P keeps the working folder off the module path. A group of its own keeps Ctrl-C for the service. A whole
         # session would undo its low priority, because Linux shares the processor evenly between sessions.
@@ -62,7 +64,7 @@ class Dispatcher:
         self._running = job, process
         assert process.stdin
         with suppress(BrokenPipeError), os.fdopen(os.dup(process.stdin.fileno()), "wb") as pipe:
-            pickle.dump((store.site, job), pipe)
+            pipe.write(orders)
 
     def _end(self, if_unfinished: str) -> None:
         assert self._running
