@@ -12,7 +12,7 @@ import pandas as pd
 
 from bacs.nets.network import Array
 from bacs.nets.past import Features, Origins, Past
-from bacs.nets.series import at, following, known_mean
+from bacs.nets.series import at, following, interpolating, known_mean
 from bacs.nets.trees import Trees, boost
 
 # The steps, in hours, at which regressions are fitted. The weights of those between are interpolated.
@@ -61,8 +61,7 @@ class Dynamics:
 
     def lines(self, features: Features, steps: Sequence[int], day: int) -> Array:
         """By the regressions alone: with the drivers, and unaided."""
-        fitted = anchors(day)
-        shares = np.column_stack([np.interp(steps, fitted, one) for one in np.eye(len(fitted))])
+        shares = interpolating(steps, anchors(day))
         weights = np.stack([shares @ self.weights, shares @ self.unaided], axis=2)
         by_step = features.matrix.reshape(len(steps), -1, self.centres.shape[1])
         changes = np.nan_to_num(by_step - (shares @ self.centres)[:, None]) @ weights[:, :-1] + weights[:, -1:]

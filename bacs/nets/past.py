@@ -79,10 +79,11 @@ class Past:
         last, means = at(self.held, now), trailing_mean(self.series, day)
         lags = np.array(sorted({max(round(hours * day / 24), 1) for hours in _LAGS}))
         smoothed = at(self._smoothed(self.series)[..., 0], now)
-        usually_now = [known_mean(at(self.held, times)) - last for times in (earlier(now, 7), same_weekday(now))]
+        weeks_ago = same_weekday(now)
+        usually_now = [known_mean(at(self.held, times)) - last for times in (earlier(now, 7), weeks_ago)]
         recent = [last, at(self.held, now[:, None] - lags) - last[:, None], smoothed - last[:, None], usually_now[0]]
         recent += self._clock(origins)
-        rise = at(means, now) - known_mean(at(means, same_weekday(now)))
+        rise = at(means, now) - known_mean(at(means, weeks_ago))
         state = at(self._smoothed(self.drivers), now)
         driven, states = [_flat(state), at(self.drivers, now)], enumerate(self._carried(state, drivers))
         misses = self.series - (np.nan if self.guess is None else self.guess)
@@ -99,8 +100,8 @@ class Past:
             # As a season comes on, the week's peaks grow with its mean.
             growth = rise[own] * (weekly[1] - known_mean(at(means, weeks)))
             guess = [] if guesses is None else [guesses[own, ahead]]
-            errors = [*(x[own] for x in missed), *(known_mean(at(misses, times)) for times in (days, weeks, alike))]
-            errors *= len(guess)
+            usual_misses = (known_mean(at(misses, times)) for times in (days, weeks, alike))
+            errors = [*(x[own] for x in missed), *usual_misses] if guess else []
             families: dict[str, list[Array]] = {
                 "own": [*(x[own] for x in recent), *(x - level for x in daily), *self._clock(rows)],
                 "weeks": [*(x - level for x in weekly), usually_now[1][own], rise[own], growth],

@@ -1,5 +1,7 @@
 """Series on a full grid of slots, with NaN in the gaps."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,11 @@ def at(values: Array, rows: NDArray[np.intp]) -> Array:
 def following(values: Array, origins: NDArray[np.intp], steps: int) -> Array:
     """By origin and step. The origin itself is the first."""
     return at(values, origins[:, None] + np.arange(steps))
+
+
+def interpolating(steps: Sequence[int], known: Sequence[int]) -> Array:
+    """By step: the share that each of the known steps has in it, along straight lines between them."""
+    return np.column_stack([np.interp(steps, known, one) for one in np.eye(len(known))])
 
 
 def rates(hours: tuple[float, ...], day: int) -> Array:

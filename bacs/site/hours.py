@@ -23,7 +23,7 @@ def _spells(text: Any) -> list[tuple[int, int]]:
         start, end = (60 * int(match[n]) + int(match[n + 1]) for n in (1, 3)) if match else (0, 0)
         if start == end or start >= 1440 or end > 1440:
             raise ValueError(f'{text!r} is not like "09:00-12:30, 14:00-24:00" or "closed".')
-        if end < start < min(end + 720, 720):
+        if end < start < 720:
             raise ValueError(f"{text!r} would run through the night. Use the 24-hour clock, or end a spell at 24:00.")
         spells.append((start, end if start < end else end + 1440))
     return spells

@@ -13,7 +13,7 @@ from bacs.models.forecaster.engine import REVIEWED, Record, outcome
 from bacs.models.version import Document, Knowledge
 from bacs.nets.network import Array
 from bacs.nets.past import Origins
-from bacs.nets.series import shifted
+from bacs.nets.series import interpolating, shifted
 
 _A_DAY = 8  # forecasts that are reviewed, and steps of each
 _TRAINING_DAYS = 2  # what the training counts for, beside the days of errors since
@@ -43,7 +43,7 @@ def review(record: Record, document: Document, knowledge: Knowledge, origins: Or
         known = ratios[(earlier[:, None] >= origin - span) & (earlier[:, None] + reviewed < origin)]
         own *= [_factor(target[~np.isnan(target)]) for target in known.T]
     # The last known value has no bias, and the second day has that of the first day's end.
-    shares = np.column_stack([np.interp(steps, [-1, *reviewed], one) for one in np.eye(_A_DAY + 1)[1:]])
+    shares = interpolating(steps, [-1, *reviewed])[:, 1:]
     return Review(shares @ biases[((origins - earlier[0]) // every).clip(0)], scale)
 
 
