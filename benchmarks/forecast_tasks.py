@@ -85,6 +85,30 @@ def tuning_periods() -> Iterator[Period]:
     office = buildings.dutch_office()
     targets = {"bms_t": "T", "bms_rh": "RH"}
     yield Period("Dutch office, autumn", office, "2022-10-09", "2022-10-21", targets, timezone="Europe/Amsterdam")
+    yield from _harder_tuning_periods()
+
+
+def _harder_tuning_periods() -> Iterator[Period]:
+    """From the same archives: few inputs or none, holidays that the site file does not name, and changes of regime."""
+    amsterdam, meters = buildings.amsterdam(), {"gas": "gas", "kwh": "electricity"}
+    yield Period("Amsterdam, May holidays", amsterdam, "2013-01-05", "2013-04-20", meters)
+    yield Period("Amsterdam, summer holidays", amsterdam, "2013-06-10", "2013-07-01", meters)
+    yield Period("Amsterdam, start of term", amsterdam, "2013-07-10", "2013-08-24", meters)
+    yield Period("Amsterdam, Christmas", amsterdam, "2013-11-03", "2013-11-24", meters)
+
+    turin, rome = buildings.turin(), "Europe/Rome"
+    targets = {"T_Return": "return T", "T_Supply": "supply T", "RH_Supply": "supply RH", "Power": "fan power"}
+    yield Period("Turin, Christmas", turin, "2019-11-20", "2019-12-11", targets, timezone=rome)
+    weather = {"temperature": "T_Outdoor"}
+    targets = {"T_Return": "return T", "T_Saturation": "saturation T"}
+    yield Period("Turin, lockdown", turin, "2020-01-20", "2020-03-11", targets, weather, timezone=rome)
+    targets = {"T_Return": "return T", "T_Supply": "supply T"}
+    yield Period("Turin, winter", turin, "2021-01-04", "2021-01-25", targets, weather, timezone=rome)
+
+    targets = {"c3": "dining room T", "c6": "dining room CO2", "c10": "dining room light"}
+    yield Period("SML2010, no inputs", buildings.sml2010(), "2012-03-13", "2012-03-27", targets)
+    office, targets = buildings.dutch_office(), {"bms_co2": "CO2"}
+    yield Period("Dutch office, occupancy", office, "2022-10-09", "2022-10-21", targets, timezone="Europe/Amsterdam")
 
 
 def scoring_periods() -> Iterator[Period]:
@@ -101,6 +125,8 @@ def scoring_periods() -> Iterator[Period]:
     yield Period("College, spring", meters, "2017-01-05", "2017-04-15", targets)
     targets = {"laboratory": "laboratory electricity", "steam": "laboratory steam"}
     yield Period("College, autumn", meters, "2016-10-17", "2016-11-07", targets)
+    targets = {"dining": "dining hall electricity", "recreation": "sports centre electricity"}
+    yield Period("College, winter", meters, "2017-01-05", "2017-02-16", targets)
 
     weather = {"temperature": "dry_bulb_temp", "radiation": "global_horizontal_solar_radiation"}
     targets = {"air_temperature": "T", "chilled_water_energy": "cooling"}
@@ -130,7 +156,7 @@ def _sports_centre() -> pd.DataFrame:
 
 def _college_meters() -> pd.DataFrame:
     """Hourly means. Its stamps are clock time, and are labelled UTC."""
-    names = {1: "library", 6: "steam", 11: "laboratory", 18: "campus_centre"}
+    names = {1: "library", 6: "steam", 8: "dining", 11: "laboratory", 14: "recreation", 18: "campus_centre"}
     path = buildings.data("exports/Lucid_Data_10-16-17_to_10-16-17.csv")
     rows = pd.read_csv(path, skiprows=5, header=None, index_col=0)[list(names)].rename(columns=names)
     rows.index = pd.to_datetime(rows.index, format="%m/%d/%y %H:%M", utc=True)

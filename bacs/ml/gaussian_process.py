@@ -25,11 +25,11 @@ import numpy as np
 import pandas as pd
 
 from bacs.ml.arrays import Array, Indices, Mask
-from bacs.ml.series import at, known_mean
+from bacs.ml.hourly_series import STALE_HOURS, HourlySeries
+from bacs.ml.series import at, known_median
 
 WINDOW_HOURS = 28 * 24  # with values; a longer window forecasts no better, and the cost grows with its cube
 _LEAST_HOURS = 48
-_STALE_HOURS = 6  # no forecast is made from an origin whose last known hour is older than this
 _WEEK = 7 * 24
 _LONGEST_BREAK_WEEKS = 2  # a longer break is shortened by whole weeks, so that the weeks before it still count
 _SMOOTHING_HOURS = (1.5, 6, 24)  # time constants of the inputs' moving averages
@@ -38,7 +38,7 @@ _SIMILAR_DAYS = 7  # the first so many of those give the typical value on a day 
 
 _UPDATES = 2
 _FIRST_COMPONENT_VARIANCE = 0.02
-_FIRST_SLOPE_VARIANCE = 0.05  # of each linear feature, until they add up to the series' whole variance
+_FIRST_SLOPE_VARIANCE = 0.03  # of each linear feature, until they add up to the series' whole variance
 _SLOPE_DAMPING = 0.3  # added above and below in a slope's update, which rests on a single degree of freedom
 _JITTER = 1e-4  # keeps K positive definite, although its components are in single precision
 _FEATURE_LIMIT = 6  # standard deviations; an input that hardly moved in the window must not swamp the others
@@ -67,39 +67,29 @@ class _Lag:
 
 _NOISE = _Lag(memory=0.01)
 
-# By the likeness that multiplies them, as `_likenesses` names it.
+# By the likeness that multiplies them, as `_likenesses` names it. The lengths were fitted to the day-ahead errors on
+# the benchmark's tuning archives, and rounded.
 _COMPONENTS = {
     # Noise, wandering over hours to weeks, and a daily cycle with a quickly and a slowly changing part.
     "always": [
         _NOISE,
-        _Lag(24),
-        _Lag(300),
+        _Lag(48),
+        _Lag(150),
         _Lag(1.5, is_smooth=True),
-        _Lag(8, is_smooth=True),
+        _Lag(5, is_smooth=True),
         _Lag(40, is_smooth=True),
-        _Lag(60, daily_width=4),
-        _Lag(1000, daily_width=3),
+        _Lag(60, daily_width=3.5),
+        _Lag(2500, daily_width=3.5),
     ],
-    "day_type": [_Lag(100, daily_width=2, has_corners=True), _Lag(100, daily_width=5)],
-    "weekday": [_Lag(2000, daily_width=2, has_corners=True), _Lag(1000, daily_width=5)],
-    "volatility": [_NOISE, _Lag(4)],  # more noise at the busy times of day
+    "day_type": [_Lag(300, daily_width=1.2, has_corners=True), _Lag(600, daily_width=6)],
+    "weekday": [_Lag(1200, daily_width=1.2, has_corners=True), _Lag(2000, daily_width=8)],
+    "volatility": [_NOISE, _Lag(2)],  # more noise at the busy times of day
     "profile": [_Lag(12), _Lag(150)],  # the weekly profile grows and shrinks
-    "input_product": [_Lag(100)],  # the inputs' effects drift
-    "input_product_by_day_type": [_Lag(np.inf, daily_width=3)],  # and depend on the time of day
+    "input_product": [_Lag(150)],  # the inputs' effects drift
+    "input_product_by_day_type": [_Lag(np.inf, daily_width=1.2)],  # and depend on the time of day
     "input_nearness": [_Lag(1000)],  # and are not linear
-    "input_nearness_by_day_type": [_Lag(np.inf, daily_width=2)],
+    "input_nearness_by_day_type": [_Lag(np.inf, daily_width=3.5)],
 }
-
-
-@dataclass(frozen=True, eq=False)
-class HourlySeries:
-    """A row for every hour, with NaN in the gaps. The inputs and the calendar run on into the hours to forecast."""
-
-    values: Array
-    inputs: Array  # by hour and input
-    hour_of_day: Array
-    weekday: Array
-    is_day_off: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +113,7 @@ def forecast(series: HourlySeries, fit_end: int, origins: Indices, hours: int) -
 
     The scales and variances are fitted to the rows before `fit_end`.
     """
-    clock = _local_clock(series.hour_of_day)
+    clock = series.clock
     has_inputs = ~np.isnan(series.inputs).any(axis=1)
     is_repeated = np.diff(clock, prepend=-1) == 0  # as the clocks go back
     known = np.flatnonzero(~np.isnan(series.values) & has_inputs & ~is_repeated)
@@ -148,7 +138,7 @@ def forecast(series: HourlySeries, fit_end: int, origins: Indices, hours: int) -
 
     last_known = np.searchsorted(known, origins) - 1
     means = running_means[np.searchsorted(rows, wanted).clip(max=len(rows) - 1), last_known[:, None]]
-    is_ready = (last_known >= _LEAST_HOURS - 1) & (origins - known[last_known] <= _STALE_HOURS)
+    is_ready = (last_known >= _LEAST_HOURS - 1) & (origins - known[last_known] <= STALE_HOURS)
     is_valid = is_ready[:, None] & (at(has_inputs.astype(float), wanted) == 1)
     return np.where(is_valid, mean + deviation * means, np.nan)
 
@@ -248,12 +238,6 @@ def _likenesses(features: _Features) -> Iterator[tuple[str, Array]]:
         yield "input_nearness_by_day_type", nearness * same_day_type
 
 
-def _local_clock(hour_of_day: Array) -> Indices:
-    """Hours since the first row. It jumps with the clocks, so that a schedule repeats after exactly 24 of them."""
-    hours = hour_of_day.astype(int)
-    return np.cumsum(np.diff(hours, prepend=hours[0]) % 24)
-
-
 def _with_short_breaks(clock: Indices, known: Indices) -> Indices:
     """The rows inside a shortened break get the time of its end at the latest."""
     cuts = np.zeros(len(clock), int)
@@ -311,19 +295,12 @@ def _typical_values(series: HourlySeries, values: Array, clock: Indices, known: 
     needed = np.s_[window[0] :]
     earlier, was_day_off, weekday = at(by_clock, clock[needed] - 24 * _DAYS_BACK[:, None]).transpose(2, 0, 1)
     medians = np.full((2, len(values)), np.nan)
-    medians[0, needed] = _known_median(
+    medians[0, needed] = known_median(
         np.where(was_day_off == series.is_day_off[needed], earlier, np.nan)[:_SIMILAR_DAYS]
     )
-    medians[1, needed] = _known_median(np.where(weekday == series.weekday[needed], earlier, np.nan))
+    medians[1, needed] = known_median(np.where(weekday == series.weekday[needed], earlier, np.nan))
     medians = np.where(np.isnan(medians), medians[::-1], medians)
     return np.where(np.isnan(medians), _mean_by_time_of_day(series, values[window], window), medians)
-
-
-def _known_median(values: Array) -> Array:
-    """Over the first axis, ignoring NaN. It is quicker than `np.nanmedian`, and gives no warning where all are NaN."""
-    counts = (~np.isnan(values)).sum(axis=0)
-    middle = np.array([(counts - 1) // 2, counts // 2])
-    return known_mean(np.take_along_axis(np.sort(values, axis=0), middle, axis=0))
 
 
 def _volatility(series: HourlySeries, values: Array, window: Indices) -> Array:

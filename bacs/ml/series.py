@@ -52,3 +52,10 @@ def known_mean(values: Array) -> Array:
     """The mean over the first axis, ignoring NaN. Unlike `np.nanmean`, it gives no warning where all are NaN."""
     count = (~np.isnan(values)).sum(axis=0)
     return np.where(count > 0, np.nansum(values, axis=0) / count.clip(1), np.nan)
+
+
+def known_median(values: Array) -> Array:
+    """Over the first axis, ignoring NaN. It is quicker than `np.nanmedian`, and gives no warning where all are NaN."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    middle = np.array([(counts - 1) // 2, counts // 2])
+    return known_mean(np.take_along_axis(np.sort(values, axis=0), middle, axis=0))

@@ -25,7 +25,7 @@ def run_job(store: Store, slot: datetime) -> str:
     has_failed = False
     for name in [name for name, model in store.site.models.items() if model.foundation]:
         try:
-            foundation.JOURNAL.add(store, name, [foundation.run(store, name, slot)])
+            answers.record_foundation(store, name, slot)
             outcomes.append(f"{name}: Chronos-2 has forecast it.")
         except BacsError as error:
             outcomes.append(f"{name}: {error}")

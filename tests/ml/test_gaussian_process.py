@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bacs.ml.gaussian_process import HourlySeries, forecast
+from bacs.ml.gaussian_process import forecast
+from bacs.ml.hourly_series import HourlySeries
 
 DAY, WEEK = 24, 168
 END = 2 * WEEK

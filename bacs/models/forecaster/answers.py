@@ -1,10 +1,15 @@
 """A model's forecast from whatever it has: its active version, Chronos-2, or both."""
 
+from datetime import datetime
+
+import numpy as np
+
 from bacs.errors import BacsError, NotReadyError
 from bacs.models.forecaster import first_days, forecasts, foundation
 from bacs.models.forecaster.forecasts import Forecast, ForecastRequest
-from bacs.models.forecaster.foundation import FoundationForecast
+from bacs.models.forecaster.foundation import SCORED_HOURS, FoundationForecast
 from bacs.models.version import active_version
+from bacs.site.times import HOUR
 from bacs.store.opening import Store
 
 
@@ -29,6 +34,19 @@ def answer_running_foundation(store: Store, model: str, question: ForecastReques
         result = forecasts.forecast(store, version, question)
         return result.model_copy(update={"notes": [*result.notes, str(failure)]})
     return _answer(store, model, question, by_foundation)
+
+
+def record_foundation(store: Store, model: str, start: datetime) -> None:
+    """For a job. Chronos-2's result is stored with the built-in forecast, so that later blends can compare the two."""
+    result = foundation.run(store, model, start)
+    try:
+        alone = forecasts.forecast(store, active_version(store, model), ForecastRequest(start, SCORED_HOURS * HOUR))
+    except NotReadyError:
+        built_in = {}
+    else:
+        by_hour = {name: np.reshape(series.values, (SCORED_HOURS, -1)) for name, series in alone.targets.items()}
+        built_in = {name: slots.mean(axis=1).tolist() for name, slots in by_hour.items()}
+    foundation.JOURNAL.add(store, model, [result.model_copy(update={"built_in": built_in})])
 
 
 def _answer(store: Store, model: str, question: ForecastRequest, by_foundation: FoundationForecast | None) -> Forecast:

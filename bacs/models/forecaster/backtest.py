@@ -1,6 +1,5 @@
 """Backtesting: scoring a forecaster out of sample, on the site's own history."""
 
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,7 +7,10 @@ from bacs.errors import BacsError, NotReadyError
 from bacs.ml.arrays import Indices
 from bacs.ml.parallel import Workers
 from bacs.models.forecaster import foundation, scoring
+from bacs.models.forecaster.blending import Blend
+from bacs.models.forecaster.combination import hourly_means
 from bacs.models.forecaster.engine import ForecastData, Forecaster
+from bacs.models.forecaster.foundation import SCORED_HOURS, FoundationForecast
 from bacs.models.forecaster.scoring import ForecastTrial, Skill
 from bacs.models.prediction import clip_to_limits
 from bacs.models.training import TrainOptions, select_model
@@ -48,11 +50,21 @@ def backtest(
 def _with_foundation(
     result: ForecastTrial, forecaster: Forecaster, model: str, knowledge: Knowledge, origins: Indices
 ) -> ForecastTrial:
+    """Chronos-2's weight at each origin is learnt from its results at the earlier ones."""
     data, targets = forecaster.data, forecaster.document.target_names
-    forecasts = result.forecast.copy()
+    forecasts, scales = result.forecast.copy(), result.scale.copy()
+    first_days = hourly_means(result.forecast, data.slots_per_hour)[:, :SCORED_HOURS]
+    earlier: list[FoundationForecast] = []
     for number, origin in enumerate(origins):
         known = {name: data.values[name].to_numpy()[origin:] for name in forecaster.known_inputs(knowledge)}
-        with suppress(NotReadyError):  # just after a break, as in a live forecast, the version answers alone
+        try:
             quantiles = foundation.predict(data, model, origin, known)
-            forecasts[number] = foundation.blend(forecasts[number], targets, quantiles, 0, data.slots_per_hour)
-    return replace(result, forecast=clip_to_limits(forecaster.document, forecasts))
+        except NotReadyError:  # just after a break, as in a live forecast, the version answers alone
+            continue
+        blend = Blend.learn(data, targets, origin, earlier)
+        forecasts[number] = blend(forecasts[number], quantiles, 0, data.slots_per_hour)
+        scales[number] *= blend.width_factors
+        built_in = dict(zip(targets, first_days[number].T.tolist(), strict=True))
+        time = data.values.index[origin]
+        earlier.append(FoundationForecast(time=time, targets=quantiles, foreseen=list(known), built_in=built_in))
+    return replace(result, forecast=clip_to_limits(forecaster.document, forecasts), scale=scales)

@@ -1,30 +1,31 @@
-"""Combining the trained forecaster with a Gaussian process on the last weeks, by their latest errors.
+"""Combining the trained forecaster with two members that are made from the last weeks, by their latest errors.
 
-The trained forecaster knows the whole history, and each slot's place in its hour. The Gaussian process is fitted anew
-for each forecast, so it follows a turning season. They are combined as hourly means, counted from the origin.
+The trained forecaster knows the whole history, and each slot's place in its hour. The Gaussian process and the similar
+days are worked out anew for each forecast, so they follow a turning season. All are combined as hourly means, counted
+from the origin.
 
 Their errors come from hindcasts: a day-ahead forecast from every sixth hour of the last two weeks. Only errors known by
-the origin count and, for the trained forecaster, only those after its training. With d days of errors,
-
-    weight of the trained forecaster : weight of the process = 1 : 2·(its MSE / the process's MSE) ^ (2·d / (d + 1))
+the origin count and, for the trained forecaster, only those after its training. `member_weights` turns them into each
+member's odds against the process.
 
 The interval's half-width is
 
-    calibrated width(step) · daily volatility · (1 + (q - 1)·d / (d + 2))
+    calibrated width(step) · daily volatility · (1 + (q - 1)·d / (d + 0.5))
 
-where q is the factor that would have made the hindcasts' intervals hold 90%. This is a form of adaptive conformal
-prediction.
+with d days of errors. q is the factor that would have made the hindcasts' intervals hold 90%, the later ones counting
+for more. This is a form of adaptive conformal prediction.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bacs.ml import gaussian_process
+from bacs.ml import gaussian_process, similar_days
 from bacs.ml.arrays import Array, Indices
-from bacs.ml.gaussian_process import HourlySeries
+from bacs.ml.hourly_series import HourlySeries
+from bacs.ml.member_weights import odds_factor
 from bacs.ml.metrics import COVERAGE
-from bacs.ml.series import following, interpolation_matrix
+from bacs.ml.series import following, interpolation_matrix, known_mean
 from bacs.models.forecaster.engine import HINDCAST_WINDOW, Forecaster, schedule_inputs
 from bacs.models.prediction import clip_to_limits
 from bacs.models.version import Knowledge
@@ -36,11 +37,9 @@ _ERRORS_PER_DAY = _HINDCAST_HOURS * 24 / _HINDCAST_SPACING_HOURS
 _WINDOW_HOURS = HINDCAST_WINDOW // HOUR
 _REFIT_HOURS = 14 * 24  # when many origins are scored at once, those within this span share one fit of the process
 
-_FIRST_ODDS = 2  # for the process, until errors say otherwise
-_WEIGHT_POWER = 2
-_WEIGHT_PRIOR_DAYS = 1
-_FADING_HOURS = 5 * 24  # the time constant with which the weights forget an error
-_WIDTH_PRIOR_DAYS = 2  # the training's calibration counts for this many days of errors
+_PRIOR_WEIGHTS = np.array([3, 1, 1])  # of the process, the trained forecaster and the similar days
+_WIDTH_PRIOR_DAYS = 0.5  # the training's calibration counts for this many days of errors
+_WIDTH_FADING_HOURS = 5 * 24  # the time constant with which the widths forget an error
 # The volatility mixes the last two weeks' with the training period's, so that a calm spell cannot close the interval.
 _RECENT_SHARE = 0.7
 _TRAINING_SHARE = 0.3
@@ -147,49 +146,47 @@ def _combine_target(
 
     all_origins = np.concatenate([past_origins, origins])
     hours = trained.shape[1]
-    process = gaussian_process.forecast(series, origins[0], all_origins, max(hours, _HINDCAST_HOURS))
-    past_process = process[: len(past_origins), :_HINDCAST_HOURS]
+    longest = max(hours, _HINDCAST_HOURS)
+    process = gaussian_process.forecast(series, origins[0], all_origins, longest)
+    similar = similar_days.forecast(series, all_origins, longest)
+    past, now = np.s_[: len(past_origins), :_HINDCAST_HOURS], np.s_[len(past_origins) :, :hours]
+    past_members = np.array([process[past], past_trained, similar[past]])
+    members = np.array([process[now], trained, similar[now]])
 
     ages = all_origins[:, None, None] - (past_origins[:, None] + np.arange(_HINDCAST_HOURS))
-    is_known = (ages > 0) & (ages <= _WINDOW_HOURS)  # by origin, hindcast and hour ahead
-    weights = _process_weights(past_trained - measured, past_process - measured, ages, is_known, process.shape[1])
+    ages[ages > _WINDOW_HOURS] = 0  # by origin, hindcast and hour ahead; only those above 0 count
+    member_errors = past_members - measured
+    weights = np.stack([_weights(member_errors, of_origin, longest) for of_origin in ages], axis=1)
 
-    past_weights = weights[: len(past_origins), :_HINDCAST_HOURS]
-    past_errors = _mixed(past_trained, past_process, past_weights) - measured
+    past_errors = _weighted_mean(past_members, weights[:, *past]) - measured
     errors_in_widths = np.abs(past_errors) / (hindcasts.half_widths[in_reach, :, target] + 1e-12)
-    factors = [_width_factor(errors_in_widths[known]) for known in is_known[len(past_origins) :]]
-
-    now = np.s_[len(past_origins) :, :hours]
-    return _mixed(trained, process[now], weights[now]), np.array(factors)
+    factors = [_width_factor(errors_in_widths, of_origin) for of_origin in ages[len(past_origins) :]]
+    return _weighted_mean(members, weights[:, *now]), np.array(factors)
 
 
-def _process_weights(trained_errors: Array, process_errors: Array, ages: Array, is_known: Array, hours: int) -> Array:
-    """By origin and hour ahead. The first hour has its own, since only the trained forecaster sees the last slot."""
-    counts = np.where(is_known & ~np.isnan(trained_errors + process_errors), np.exp(-ages.clip(0) / _FADING_HOURS), 0)
-    weights = np.empty((len(ages), hours))
-    for span in (np.s_[:, :1], np.s_[:, 1:]):
-        of_span = counts[:, *span]
-        trained_sum = np.sum(of_span * np.nan_to_num(trained_errors[span]) ** 2, axis=(1, 2))
-        process_sum = np.sum(of_span * np.nan_to_num(process_errors[span]) ** 2, axis=(1, 2))
-        days = of_span.mean(axis=2).sum(axis=1) * _HINDCAST_SPACING_HOURS / 24
-        ratio = (trained_sum + 1e-12) / (process_sum + 1e-12)
-        odds = _FIRST_ODDS * ratio ** (_WEIGHT_POWER * days / (days + _WEIGHT_PRIOR_DAYS))
-        weights[span] = (odds / (1 + odds))[:, None]
-    return weights
+def _weights(errors: Array, ages: Indices, hours: int) -> Array:
+    """By member and hour ahead. The first hour has its own, since only the trained forecaster sees the last slot."""
+    factors = np.ones((len(errors), hours))
+    for span, hours_per_error in ((np.s_[:1], _HINDCAST_SPACING_HOURS), (np.s_[1:], 1)):
+        of_process, *of_others = errors[..., span]
+        for member, of_member in enumerate(of_others, 1):
+            factors[member, span] = odds_factor(of_member, of_process, ages[:, span], hours_per_error)
+    return np.asarray(_PRIOR_WEIGHTS[:, None] * factors)
 
 
-def _mixed(trained: Array, process: Array, process_weights: Array) -> Array:
-    """Where one of the two is missing, the other stands alone."""
-    trained_or_process = np.where(np.isnan(trained), process, trained)
-    return np.asarray(trained_or_process + process_weights * np.nan_to_num(process - trained))
+def _weighted_mean(members: Array, weights: Array) -> Array:
+    """Over the members that have a value."""
+    return np.asarray(known_mean(weights * members) / known_mean(np.where(np.isnan(members), np.nan, weights)))
 
 
-def _width_factor(errors_in_widths: Array) -> float:
-    known = errors_in_widths[~np.isnan(errors_in_widths)]
-    if not len(known):
+def _width_factor(errors_in_widths: Array, ages: Indices) -> float:
+    is_known = (ages > 0) & ~np.isnan(errors_in_widths)
+    if not is_known.any():
         return 1
-    days = len(known) / _ERRORS_PER_DAY
-    return float(1 + (np.quantile(known, COVERAGE) - 1) * days / (days + _WIDTH_PRIOR_DAYS))
+    days = is_known.sum() / _ERRORS_PER_DAY
+    fading = np.exp(-ages[is_known] / _WIDTH_FADING_HOURS)
+    needed = np.quantile(errors_in_widths[is_known], COVERAGE, weights=fading, method="inverted_cdf")
+    return float(1 + (needed - 1) * days / (days + _WIDTH_PRIOR_DAYS))
 
 
 def _volatility(forecaster: Forecaster, origins: Indices) -> Array:

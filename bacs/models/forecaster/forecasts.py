@@ -14,9 +14,10 @@ from pydantic import BaseModel, Field, model_validator
 from bacs.errors import BacsError, NotReadyError, listing, suggestion
 from bacs.faults.control_actions import zone_points
 from bacs.ml.arrays import Array, Indices
+from bacs.models.forecaster.blending import Blend
 from bacs.models.forecaster.combination import combine
 from bacs.models.forecaster.engine import HORIZON, ForecastData, Forecaster, InputFutures, weather_inputs
-from bacs.models.forecaster.foundation import FoundationForecast, blend
+from bacs.models.forecaster.foundation import FoundationForecast, stored_before
 from bacs.models.forecaster.futures import FROM_RECENT_DAYS, RECORDED, TYPICAL_YEAR, known_futures
 from bacs.models.prediction import clip_to_limits, extrapolation_factor
 from bacs.models.version import Knowledge, ModelArtifact, Resolution, StrictModel, Version
@@ -129,14 +130,16 @@ def forecast(
     _check_complete(document, start, trained, futures)
     with_futures = Forecaster(document, data.with_futures(origins[0], futures))
     combined = combine(with_futures, _knowledge(known.foreseen, weather), origins, trained)
-    values = combined.values[0]
+    values, scale = combined.values[0], combined.scale
 
     # A result that knew less of the future than is known now would only dilute the forecast.
     if foundation and not set(known.foreseen) <= set(foundation.foreseen):
         foundation = None
     if foundation:
         age = (start - foundation.time) // site.interval
-        values = blend(values, document.target_names, foundation.targets, age, data.slots_per_hour)
+        blend = Blend.learn(data, document.target_names, origins[0], stored_before(store, version.model, start))
+        values = blend(values, foundation.targets, age, data.slots_per_hour)
+        scale = scale * blend.width_factors
     values = values[: len(slots)]
 
     if question.changes:
@@ -145,7 +148,7 @@ def forecast(
         values = values + changed[0] - trained[0, : len(slots)]
 
     widths = [forecaster.parameters.widths(case, question.by) for case in _calibration_cases(known.provenance, weather)]
-    half_widths = np.mean(widths, axis=0) * combined.scale
+    half_widths = np.mean(widths, axis=0) * scale
     inputs = np.column_stack([futures[name][0, : len(slots)] for name in document.input_names])
     excess = document.equation.inputs.excess(inputs)
     controlled = controlled_zones(site, document.point_inputs, document.target_names)

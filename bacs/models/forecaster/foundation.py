@@ -12,27 +12,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bacs.errors import BacsError, NotReadyError, listing
 from bacs.ml.arrays import Array
+from bacs.ml.hourly_series import STALE_HOURS
 from bacs.ml.series import at, known_mean
-from bacs.models.forecaster.combination import hourly_means, to_slots
+from bacs.models.forecaster.combination import to_slots
 from bacs.models.forecaster.engine import HORIZON, SCHEDULE_FLAGS, ForecastData, is_billed
 from bacs.models.forecaster.futures import known_futures
 from bacs.site.schema import Foundation, Site
-from bacs.site.times import HOUR, format_time
+from bacs.site.times import DAY, HOUR, format_time
 from bacs.store.journals import Journal, SlotRecord
 from bacs.store.opening import Store
 
 LONGEST_USE = 6 * HOUR  # of a stored result: the service makes one every three hours, and may miss one
 CONTEXT_HOURS = 1024
+SCORED_HOURS = 24  # of each stored result, for its weight in the blend
+_SCORED_WINDOW = 7 * DAY  # older errors have faded
 _HOURS = (HORIZON + LONGEST_USE) // HOUR
 LEAST_HISTORY = 40 * HOUR  # with values: two days, less a few gaps
-_STALE_HOURS = 6
 _QUANTILES = [0.05, 0.5, 0.95]
-_BATCH_SERIES = 16  # bounds the memory
-_WEIGHT = 0.35  # in the combination; weights from errors would take a run of the model for each hindcast
+_DAY_OFF = "day off"  # a covariate's name, which no point can have
 _MODEL_FILES = ["config.json", "*.safetensors"]  # never a pickle or code
 
 
@@ -49,6 +50,7 @@ class FoundationForecast(SlotRecord, frozen=True):
 
     targets: dict[str, HourlyQuantiles]
     foreseen: list[str]  # the inputs of whose future something was known
+    built_in: dict[str, list[float]] = Field({}, description="The forecast of the scored hours without Chronos-2")
 
 
 JOURNAL = Journal("foundation_forecasts", FoundationForecast)
@@ -57,6 +59,11 @@ JOURNAL = Journal("foundation_forecasts", FoundationForecast)
 def stored(store: Store, model: str, start: datetime) -> FoundationForecast | None:
     """The newest that can serve a forecast from `start`."""
     return JOURNAL.last(store, model, start - LONGEST_USE, start + store.site.interval)
+
+
+def stored_before(store: Store, model: str, start: datetime) -> list[FoundationForecast]:
+    """Those whose errors bear on a forecast from `start`."""
+    return JOURNAL.between(store, model, start - _SCORED_WINDOW, start)
 
 
 def run(store: Store, model: str, start: datetime, recorded: bool = False) -> FoundationForecast:
@@ -74,42 +81,48 @@ def run(store: Store, model: str, start: datetime, recorded: bool = False) -> Fo
 
 
 def predict(data: ForecastData, model: str, origin: int, known: Mapping[str, Array]) -> dict[str, HourlyQuantiles]:
-    """For each target that is measured slot by slot. `known` holds the future of some inputs, by step."""
+    """For each target that is measured slot by slot. `known` holds the future of some inputs, by step.
+
+    The targets are forecast together, so each informs the others. The model has no calendar, and is told the days off.
+    """
     site, slots_per_hour = data.site, data.slots_per_hour
     declared = site.models[model]
     assert declared.foundation
     hour, first_slot = divmod(origin, slots_per_hour)
 
-    def past_of(name: str) -> Array:
-        return data.hourly([name], first_slot)[max(hour - CONTEXT_HOURS, 0) : hour, 0]
-
-    pasts = {name: past_of(name) for name in declared.targets if not is_billed(site, name)}
+    context = np.s_[max(hour - CONTEXT_HOURS, 0) : hour]
+    pasts = {
+        name: data.hourly([name], first_slot)[context, 0] for name in declared.targets if not is_billed(site, name)
+    }
+    if not pasts:
+        return {}
     _check_history(pasts, data.values.index[origin])
-    flags = [
-        name for name in declared.inputs if name in SCHEDULE_FLAGS and name in data.values and name not in site.points
-    ]
+
     # A version's data lack the inputs that were constant in its training.
-    points = [name for name in declared.inputs if name in site.points and name in data.values]
-    candidates = {name: past_of(name) for name in (*points, *flags)}
+    inputs = [name for name in declared.inputs if name in data.values]
+    flags = [name for name in inputs if name in SCHEDULE_FLAGS and name not in site.points]
+    points = [name for name in inputs if name in site.points]
+    _, _, is_day_off = data.calendar.T
+    candidates = {name: data.hourly([name], first_slot)[context, 0] for name in (*points, *flags)}
+    candidates[_DAY_OFF] = is_day_off[first_slot::slots_per_hour][context]
     covariates = {name: past for name, past in candidates.items() if len(np.unique(past[~np.isnan(past)])) > 1}
 
     steps = np.arange(_HOURS * slots_per_hour)
     futures = {name: at(values, steps) for name, values in known.items()}
     futures |= {name: at(data.values[name].to_numpy(), origin + steps) for name in flags}
-    future_covariates = {
-        name: known_mean(values.reshape(_HOURS, -1).T) for name, values in futures.items() if name in covariates
+    futures[_DAY_OFF] = at(is_day_off, origin + steps)
+    question = {
+        "target": np.array(list(pasts.values())),
+        "past_covariates": covariates,
+        "future_covariates": {
+            name: known_mean(values.reshape(_HOURS, -1).T) for name, values in futures.items() if name in covariates
+        },
     }
-    questions = [
-        {"target": past, "past_covariates": covariates, "future_covariates": future_covariates}
-        for past in pasts.values()
-    ]
-    if not questions:
-        return {}
     pipeline = _pipeline(_model_folder(site, declared.foundation))
-    quantiles, _ = pipeline.predict_quantiles(questions, _HOURS, _QUANTILES, batch_size=_BATCH_SERIES)
+    (quantiles,), _ = pipeline.predict_quantiles([question], _HOURS, _QUANTILES)
     results = {}
-    for name, of_target in zip(pasts, quantiles, strict=True):
-        lows, medians, highs = np.sort(np.asarray(of_target[0], float), axis=1).T.tolist()
+    for name, of_target in zip(pasts, np.asarray(quantiles, float), strict=True):
+        lows, medians, highs = np.sort(of_target, axis=1).T.tolist()
         results[name] = HourlyQuantiles(lows=lows, medians=medians, highs=highs)
     return results
 
@@ -118,7 +131,7 @@ def _check_history(pasts: Mapping[str, Array], start: datetime) -> None:
     lacking = [
         name
         for name, past in pasts.items()
-        if np.count_nonzero(~np.isnan(past)) < LEAST_HISTORY // HOUR or np.isnan(past[-_STALE_HOURS:]).all()
+        if np.count_nonzero(~np.isnan(past)) < LEAST_HISTORY // HOUR or np.isnan(past[-STALE_HOURS:]).all()
     ]
     if lacking:
         raise NotReadyError(
@@ -131,24 +144,6 @@ def by_slot(hourly: Sequence[float], skipped_slots: int, steps: int, slots_per_h
     """Hourly means as a smooth line, for so many steps after the first slots."""
     changes = np.array(hourly)[None, :, None] - hourly[0]
     return np.asarray(hourly[0] + to_slots(changes, slots_per_hour)[0, skipped_slots : skipped_slots + steps, 0])
-
-
-def blend(
-    values: Array, targets: Sequence[str], quantiles: Mapping[str, HourlyQuantiles], age: int, slots_per_hour: int
-) -> Array:
-    """Move a forecast, by step and target, towards Chronos-2's, which was made `age` slots earlier.
-
-    An older one has not seen the latest values, so it counts for less in the first hours.
-    """
-    steps = len(values)
-    theirs = values.copy()
-    for column, name in enumerate(targets):
-        if name in quantiles:
-            theirs[:, column] = by_slot(quantiles[name].medians, age, steps, slots_per_hour)
-    slots_ahead = np.arange(slots_per_hour, steps + 1, slots_per_hour)
-    weights = _WEIGHT * slots_ahead / (slots_ahead + age)
-    changes = weights[:, None] * hourly_means((theirs - values)[None], slots_per_hour)
-    return np.asarray(values + to_slots(changes, slots_per_hour)[0])
 
 
 def _model_folder(site: Site, foundation: Foundation) -> Path:

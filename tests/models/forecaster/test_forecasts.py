@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 
 import httpx
 import numpy as np
@@ -61,20 +60,8 @@ def building():
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "bacs.toml").write_text(SITE)
-    with open_store(load_site(folder)) as store:
-        load(store, building())
-        train(store, TrainOptions("m", until=T0 + 40 * DAY), NOW, Workers(2))
-    return folder
-
-
-@pytest.fixture
-def store(trained, tmp_path):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    with open_store(load_site(tmp_path)) as store:
-        yield store
+def training_case():
+    return SITE, building(), T0 + 40 * DAY
 
 
 def from_the_command(*options):

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import sys
 
 import numpy as np
@@ -10,16 +9,13 @@ import pandas as pd
 import pytest
 
 from bacs.errors import BacsError, NotReadyError
-from bacs.ml.parallel import Workers
 from bacs.models.forecaster import foundation
-from bacs.models.forecaster.answers import answer, answer_running_foundation
-from bacs.models.forecaster.forecasts import JOURNAL, Change, ForecastRequest
-from bacs.models.training import TrainOptions, train
+from bacs.models.forecaster.answers import answer, answer_running_foundation, record_foundation
+from bacs.models.forecaster.forecasts import JOURNAL, Change, ForecastRequest, forecast
+from bacs.models.version import active_version
 from bacs.service import trainer
 from bacs.service.forecasting import record_forecast
-from bacs.site.file import load_site
 from bacs.store import jobs
-from bacs.store.opening import open_store
 from tests.support.commands import bacs
 from tests.support.sites import DAY, HEAD, HOUR, T0, load
 
@@ -51,9 +47,10 @@ class RisingPipeline:
     def __init__(self):
         self.questions = []
 
-    def predict_quantiles(self, questions, hours, quantiles, batch_size):
+    def predict_quantiles(self, questions, hours, quantiles):
         self.questions += questions
-        return [(30 + 0.1 * np.arange(hours)[:, None] + [-1, 0, 1])[None] for _ in questions], None
+        levels = 30 + 0.1 * np.arange(hours)[:, None] + [-1, 0, 1]
+        return [np.array([levels for _ in question["target"]]) for question in questions], None
 
 
 @pytest.fixture
@@ -72,20 +69,8 @@ def new_site(make_store):
 
 
 @pytest.fixture(scope="module")
-def trained_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "bacs.toml").write_text(HEAD + SITE + FROM_HUB)
-    with open_store(load_site(folder)) as store:
-        load(store, room(NOW + DAY))
-        train(store, TrainOptions("m", until=NOW), NOW, Workers(1))
-    return folder
-
-
-@pytest.fixture
-def trained_site(trained_folder, tmp_path):
-    shutil.copytree(trained_folder, tmp_path, dirs_exist_ok=True)
-    with open_store(load_site(tmp_path)) as store:
-        yield store
+def training_case():
+    return HEAD + SITE + FROM_HUB, room(NOW + DAY), NOW
 
 
 def run_the_job(store):
@@ -94,8 +79,8 @@ def run_the_job(store):
     return jobs.get(store, job.id)
 
 
-def values_of(forecast):
-    return np.array(forecast.targets["room_t"].values)
+def values_of(result):
+    return np.array(result.targets["room_t"].values)
 
 
 def test_the_command_forecasts_from_the_third_day_and_shows_the_model_no_later_target(new_site, pipeline):
@@ -106,7 +91,7 @@ def test_the_command_forecasts_from_the_third_day_and_shows_the_model_no_later_t
     hourly = room(THIRD_DAY + DAY).resample("h").mean()
     assert first[["room_t", "room_t_low", "room_t_high"]].tolist() == pytest.approx([30, 29, 31])
     assert "Chronos-2's alone" in printed.err
-    assert question["target"][-48:] == pytest.approx(hourly["room_t"][:48].to_numpy())
+    assert question["target"][0, -48:] == pytest.approx(hourly["room_t"][:48].to_numpy())
     assert question["future_covariates"]["outdoor_t"][:24] == pytest.approx(hourly["outdoor_t"][48:].to_numpy())
     assert "needs two days" in too_early.err
 
@@ -119,7 +104,7 @@ def test_the_service_leaves_the_model_to_a_job_and_answers_from_its_result(new_s
     later = answer(new_site, "m", ForecastRequest(THIRD_DAY + 2 * HOUR, 2 * DAY, "hour"))
     (stored,) = JOURNAL.between(new_site, "m", T0, NOW)
     assert (asked_before_the_job, len(pipeline.questions), job.state) == (0, 1, "done")
-    assert pipeline.questions[0]["future_covariates"] == {}
+    assert "outdoor_t" not in pipeline.questions[0]["future_covariates"]
     assert (stored.time, stored.version, stored.foundation) == (THIRD_DAY, 0, True)
     assert values_of(later) == pytest.approx(30.2 + 0.1 * np.arange(48))
     assert jobs.unfinished(new_site) == []
@@ -127,6 +112,17 @@ def test_the_service_leaves_the_model_to_a_job_and_answers_from_its_result(new_s
         answer(new_site, "m", ForecastRequest(THIRD_DAY + 7 * HOUR))
     with pytest.raises(NotReadyError, match="no version yet"):
         answer(new_site, "m", ForecastRequest(THIRD_DAY, changes={"outdoor_t": Change(shift=1)}))
+
+
+def test_the_model_gets_all_targets_in_one_question_and_is_told_the_holidays(make_store, pipeline):
+    site = SITE.replace('["room_t"]', '["room_t", "hall_t"]') + FROM_HUB
+    store = make_store(site + '[points.hall_t]\n[hours]\nweekdays = "08:00-18:00"\nholidays = [2026-01-16]\n')
+    load(store, room(NOW).assign(hall_t=18.0))
+    result = foundation.run(store, "m", NOW - DAY)
+    (question,) = pipeline.questions
+    assert list(result.targets) == ["room_t", "hall_t"]
+    assert question["target"][1, -1] == 18
+    assert question["future_covariates"]["day off"][:48].tolist() == [0] * 24 + [1] * 24
 
 
 def test_without_the_key_the_model_is_never_loaded(make_store, pipeline):
@@ -153,43 +149,70 @@ def test_a_wrong_source_is_refused_with_its_cause(make_site, site, complaint):
 
 
 @pytest.mark.full
-def test_a_trained_forecast_moves_towards_the_model_and_less_so_as_its_result_ages(trained_site, pipeline):
+def test_a_trained_forecast_moves_towards_the_model_and_less_so_as_its_result_ages(store, pipeline):
     now, later = (ForecastRequest(start, by="hour") for start in (NOW, NOW + 3 * HOUR))
-    alone_now, alone_later = (answer(trained_site, "m", question) for question in (now, later))
-    record_forecast(trained_site, "m", NOW)
-    run_the_job(trained_site)
-    fresh, aged = (answer(trained_site, "m", question) for question in (now, later))
-    with_recorded_inputs = answer(trained_site, "m", ForecastRequest(NOW, recorded=True))
+    alone_now, alone_later = (answer(store, "m", question) for question in (now, later))
+    record_forecast(store, "m", NOW)
+    run_the_job(store)
+    fresh, aged = (answer(store, "m", question) for question in (now, later))
+    with_recorded_inputs = answer(store, "m", ForecastRequest(NOW, recorded=True))
     theirs = 30 + 0.1 * np.arange(27)
     aged_weights = (values_of(aged) - values_of(alone_later)) / (theirs[3:] - values_of(alone_later))
     assert (alone_now.foundation, fresh.foundation, with_recorded_inputs.foundation) == (False, True, False)
     assert "Chronos-2 is left out" in alone_now.notes[-1]
-    assert values_of(fresh) == pytest.approx(0.65 * values_of(alone_now) + 0.35 * theirs[:24])
-    assert aged_weights[[0, 2]] == pytest.approx([0.35 / 4, 0.35 / 2])
+    assert values_of(fresh) == pytest.approx((values_of(alone_now) + theirs[:24]) / 2)
+    assert aged_weights[[0, 2]] / aged_weights[8] == pytest.approx([1 / 3, 2 / 3])  # of 1/4, 3/6 and 9/12
 
 
 @pytest.mark.full
-def test_a_job_that_waits_its_turn_costs_no_forecast(trained_site):
+def test_a_model_that_has_been_wrong_loses_its_weight(store, pipeline):
+    question = ForecastRequest(NOW + 21 * HOUR, by="hour")
+    alone = answer(store, "m", question)
+    for start in (NOW, question.start):
+        record_foundation(store, "m", start)
+    blended = answer(store, "m", question)
+    first = foundation.stored(store, "m", NOW)
+    assert first.built_in["room_t"] == pytest.approx(room(NOW + DAY)["room_t"][NOW:].resample("h").mean(), abs=0.2)
+    assert blended.foundation
+    assert values_of(blended) == pytest.approx(values_of(alone), abs=0.1)
+
+
+@pytest.mark.full
+def test_a_model_that_has_been_right_gains_weight_and_narrows_the_interval(store, pipeline):
+    rows = room(NOW + DAY)[NOW:]
+    question = ForecastRequest(NOW + 21 * HOUR, by="hour")
+    record_foundation(store, "m", NOW)
+    load(store, rows.assign(room_t=30 + 0.05 * np.arange(len(rows))))
+    alone = forecast(store, active_version(store, "m"), question)
+    record_foundation(store, "m", question.start)
+    blended = answer(store, "m", question)
+    width_alone, width = (np.subtract(one.targets["room_t"].highs, values_of(one)) for one in (alone, blended))
+    assert values_of(blended) == pytest.approx(30 + 0.1 * np.arange(24), abs=0.1)
+    assert (width < 0.7 * width_alone).all()
+
+
+@pytest.mark.full
+def test_a_job_that_waits_its_turn_costs_no_forecast(store):
     for slot in (NOW, NOW + SLOT, NOW + 3 * HOUR):
-        record_forecast(trained_site, "m", slot)
-    assert [made.time for made in JOURNAL.between(trained_site, "m", T0, NOW + DAY)] == [NOW + SLOT, NOW + 3 * HOUR]
-    assert len(jobs.unfinished(trained_site)) == 1
+        record_forecast(store, "m", slot)
+    assert [made.time for made in JOURNAL.between(store, "m", T0, NOW + DAY)] == [NOW + SLOT, NOW + 3 * HOUR]
+    assert len(jobs.unfinished(store)) == 1
 
 
 @pytest.mark.full
-def test_without_the_extra_the_version_answers_alone_and_the_cause_is_given(trained_site, monkeypatch):
+def test_without_the_extra_the_version_answers_alone_and_the_cause_is_given(store, monkeypatch):
     monkeypatch.setitem(sys.modules, "chronos", None)
-    record_forecast(trained_site, "m", NOW)
-    job = run_the_job(trained_site)
-    by_command = answer_running_foundation(trained_site, "m", ForecastRequest(NOW))
-    (stored,) = JOURNAL.between(trained_site, "m", T0, NOW + DAY)
+    record_forecast(store, "m", NOW)
+    job = run_the_job(store)
+    by_command = answer_running_foundation(store, "m", ForecastRequest(NOW))
+    (stored,) = JOURNAL.between(store, "m", T0, NOW + DAY)
     assert (job.state, stored.version, stored.foundation) == ("failed", 1, False)
     assert "`foundation` extra" in job.message
     assert "`foundation` extra" in by_command.notes[-1]
 
 
 @pytest.mark.full
-def test_a_backtest_scores_the_forecasts_with_the_model_in_them(trained_site, pipeline, monkeypatch):
+def test_a_backtest_scores_the_forecasts_with_the_model_in_them(store, pipeline, monkeypatch):
     monkeypatch.setenv("BACS_WORKERS", "1")
     *_, overall = json.loads(bacs("backtest", "m", "--from", NOW.isoformat(), "--json").out)
-    assert overall["rmse"] == pytest.approx(0.35 * 10, rel=0.15)  # the stand-in is about 10 K too warm
+    assert 0.5 < overall["rmse"] < 3  # the stand-in is 10 K too warm, so it soon loses its half of the weight
