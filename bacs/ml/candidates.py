@@ -41,6 +41,8 @@ _TRAINING_ROUNDS = 3  # of a network. The outliers and the weight decay are reas
 _ERROR_CLIP = 2.5  # in mean absolute errors; a larger error pulls a network no harder
 _FIRST_DAMPING = 10
 _FIRST_OUTPUT_WEIGHT = 0.3  # their standard deviation
+_MAIN_INPUT_SCALE = 1.5  # of a network's most important input
+_RELEVANCE_EXPONENT = 0.25  # an input with a sixteenth of that one's importance gets half its scale
 _MEMBER_EXPONENT = 4  # a network's share of its ensemble is proportional to RMSE⁻⁴, since some draw poor inputs
 _TINY = 1e-9  # keeps a perfect fit from dividing by zero
 
@@ -117,7 +119,11 @@ class RegressionCandidate:
 
 @dataclass(frozen=True)
 class NetworksCandidate:
-    """An ensemble of small networks. Each draws a few inputs, the more important ones more often."""
+    """An ensemble of small networks. Each draws a few inputs, the more important ones more often.
+
+    A minor input is scaled down, so that weight decay holds its weights lower, as in automatic relevance determination.
+    Otherwise a network leans on it by chance, and goes wrong when that input moves to a new level.
+    """
 
     label: str
     base: Callable[[FittingRows, Indices], Network] | None  # of the drawn inputs; the network learns its errors
@@ -138,10 +144,12 @@ class NetworksCandidate:
         base = self.base(sample, columns) if self.base else None
         target = sample.errors(base) if base else sample.target
         scale = float(rms(target)) + _TINY
-        small_hidden, output = self._train(sample.inputs[:, columns], target / scale, rng).layers
+        importance = sample.importance[columns]
+        input_scales = _MAIN_INPUT_SCALE * (importance / importance.max()) ** _RELEVANCE_EXPONENT
+        small_hidden, output = self._train(sample.inputs[:, columns] * input_scales, target / scale, rng).layers
 
         hidden = np.zeros((self.neurons, width + 1))
-        hidden[:, [*columns, -1]] = small_hidden
+        hidden[:, [*columns, -1]] = small_hidden * np.append(input_scales, 1)
         network = Network((hidden, scale * output), ("tanh",))
         return weighted_sum([base, network], [1, 1]) if base else network
 

@@ -74,3 +74,11 @@ def test_a_target_and_an_input_that_only_start_to_vary_late_can_be_learnt():
     boiler = np.where(np.arange(400) < 300, 0, rng.uniform(0, 1000, 400))
     estimate = blend(np.column_stack([boiler, rng.normal(size=400)]), boiler / 10)
     assert estimate([[0, 0], [500, 0]]) == pytest.approx([0, 50], abs=3)
+
+
+def test_inputs_of_no_importance_may_move_to_a_new_level():
+    """A valve's position follows its command, and three other points are later set quite differently."""
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(600, 4))
+    estimate = blend(inputs, np.tanh(2 * inputs[:, 0]) + rng.normal(0, 0.05, 600))
+    assert estimate(inputs + np.array([0, 15, -15, 15])) == pytest.approx(estimate(inputs), abs=0.05)
