@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from highspy import Highs, HighsModelStatus, HighsStatus
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from bacs.ml.arrays import Array
 
@@ -15,6 +16,10 @@ Term = tuple[Array | float, Variables]  # a coefficient and a variable for each 
 
 ABSENT = -1  # in place of a variable, where a row lacks a term
 _NEGLIGIBLE = 1e-9  # HiGHS treats a smaller coefficient as zero
+# At this size, presolving, scaling and steepest-edge pricing cost more than they save. After a rare numerical failure,
+# the solver's own defaults are tried.
+_QUICK: dict[str, Any] = {"presolve": "off", "simplex_scale_strategy": 0, "simplex_dual_edge_weight_strategy": 1}
+_CAREFUL: dict[str, Any] = {"presolve": "on", "simplex_scale_strategy": 2, "simplex_dual_edge_weight_strategy": -1}
 
 
 class SolverError(ArithmeticError):
@@ -25,6 +30,7 @@ class LinearProgram:
     """Minimise cost · x, with lower <= x <= upper for the variables, and lower <= M x <= upper for the constraints."""
 
     def __init__(self) -> None:
+        self._variable_count = self._row_count = 0
         self._costs: list[Array] = []
         self._variable_lower: list[Array] = []
         self._variable_upper: list[Array] = []
@@ -35,13 +41,14 @@ class LinearProgram:
         self._columns: list[Variables] = []
         self._coefficients: list[Array] = []
 
-    def add_variables(self, costs: Array, lower: float = 0.0, upper: float = np.inf) -> Variables:
+    def add_variables(self, costs: Array, lower: float = 0.0, upper: Array | float = np.inf) -> Variables:
         """Add a variable for each cost."""
-        first = sum(map(len, self._costs))
+        first = self._variable_count
+        self._variable_count += len(costs)
         self._costs.append(costs)
         self._variable_lower.append(np.full(len(costs), lower))
         self._variable_upper.append(np.full(len(costs), upper))
-        return np.arange(first, first + len(costs))
+        return np.arange(first, self._variable_count)
 
     @contextmanager
     def weighted(self, factor: float) -> Iterator[None]:
@@ -55,8 +62,8 @@ class LinearProgram:
 
         A term whose coefficients are a matrix adds that matrix times its variables.
         """
-        first = sum(map(len, self._row_lower))
-        rows = np.arange(first, first + len(lower))
+        rows = np.arange(self._row_count, self._row_count + len(lower))
+        self._row_count += len(lower)
         self._row_lower.append(lower)
         self._row_upper.append(upper)
         for coefficients, variables in terms:
@@ -72,22 +79,44 @@ class LinearProgram:
 
     def solve(self) -> Array:
         """The optimal value of every variable."""
-        costs = np.concatenate(self._costs)
-        row_lower, row_upper = np.concatenate(self._row_lower), np.concatenate(self._row_upper)
+        solver = self._solver()
+        for options in (_QUICK, _CAREFUL):
+            for name, value in options.items():
+                solver.setOptionValue(name, value)
+            solver.run()
+            status = solver.getModelStatus()
+            if status == HighsModelStatus.kOptimal:
+                return np.array(solver.getSolution().col_value)
+            solver.clearSolver()
+        raise SolverError(solver.modelStatusToString(status))
+
+    def _solver(self) -> Highs:
+        costs, coefficients = _joined(self._costs), _joined(self._coefficients)
+        lower, upper = _joined(self._variable_lower), _joined(self._variable_upper)
+        row_lower, row_upper = _joined(self._row_lower), _joined(self._row_upper)
+        if np.isnan(np.concatenate([costs, coefficients, lower, upper, row_lower, row_upper])).any():
+            raise SolverError("The programme holds a value that is not a number")
         rows, columns = np.concatenate(self._rows), np.concatenate(self._columns)
-        coefficients = np.concatenate(self._coefficients)
         kept = (columns != ABSENT) & (np.abs(coefficients) > _NEGLIGIBLE)
-        matrix = sparse.csc_array((coefficients[kept], (rows[kept], columns[kept])), (len(row_lower), len(costs)))
-        # There are no integer variables, but `milp` takes two-sided rows, which `linprog` does not.
-        constraints = LinearConstraint(matrix, row_lower, row_upper)
-        bounds = Bounds(np.concatenate(self._variable_lower), np.concatenate(self._variable_upper))
-        # Presolving costs more than it saves at this size. It is a second way through a rare numerical failure.
-        result = milp(costs, constraints=constraints, bounds=bounds, options={"presolve": False})
-        if not result.success:
-            result = milp(costs, constraints=constraints, bounds=bounds, options={"presolve": True})
-        if not result.success or result.x is None:
-            raise SolverError(result.message)
-        return np.asarray(result.x)
+        matrix = sparse.csr_array((coefficients[kept], (rows[kept], columns[kept])), (len(row_lower), len(costs)))
+
+        solver = Highs()
+        solver.setOptionValue("output_flag", False)
+        solver.setOptionValue("threads", 1)
+        statuses = [
+            solver.addVars(len(costs), lower, upper),
+            solver.changeColsCost(len(costs), np.arange(len(costs)), costs),
+            solver.addRows(
+                len(row_lower), row_lower, row_upper, matrix.nnz, matrix.indptr, matrix.indices, matrix.data
+            ),
+        ]
+        if HighsStatus.kError in statuses:
+            raise SolverError("The programme holds a value that is too large")
+        return solver
+
+
+def _joined(blocks: list[Array]) -> NDArray[np.float64]:
+    return np.concatenate(blocks, dtype=np.float64)
 
 
 def previous(variables: Variables) -> Variables:
