@@ -29,8 +29,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
-from scipy.signal import lfilter
+from scipy.linalg import expm, get_blas_funcs
 
 from bacs.ml.arrays import Array
 
@@ -196,19 +195,26 @@ def lagged(values: Array, hours: float, step_hours: float) -> Array:
         return values
     pole = np.exp(-step_hours / hours)
     start = values[: round(24 / step_hours)].mean()
-    at_step_start = start + lfilter([0, 1 - pole], [1, -pole], values - start)
+    at_step_start = _first_order(pole, np.append(start, (1 - pole) * values[:-1]))
     return np.asarray(values + (at_step_start - values) * (1 - pole) * hours / step_hours)
 
 
 def simulate(a: Array, initial: Array, forcing: Array) -> Array:
     """The states x[0] = initial and x[k+1] = A x[k] + forcing[k], a row for each.
 
-    In the coordinates of A's eigenvectors each state is a first-order filter, which SciPy runs without a Python loop.
+    In the coordinates of A's eigenvectors each state is a first-order filter.
     """
     poles, modes, to_modes = modes_of(a)
     modal_forcing = to_modes @ np.vstack([initial, forcing]).T
-    modal_states = [lfilter([1], [1, -pole], series) for pole, series in zip(poles, modal_forcing, strict=True)]
+    modal_states = [_first_order(pole, series) for pole, series in zip(poles, modal_forcing, strict=True)]
     return np.asarray((modes @ modal_states).real.T)
+
+
+def _first_order(pole: complex, forcing: Array) -> Array:
+    """x[k] = pole x[k-1] + forcing[k]. That is a bidiagonal system, which BLAS solves without a Python loop."""
+    diagonals = np.full((2, len(forcing)), -pole, order="F")
+    solve_banded = get_blas_funcs("tbsv", (diagonals, forcing))
+    return np.asarray(solve_banded(1, diagonals, forcing, lower=True, diag=True))
 
 
 def modes_of(a: Array) -> tuple[Array, Array, Array]:
