@@ -13,8 +13,12 @@ from bacs.imputation.standardising import StandardHistory
 
 
 def episodes(norms: Norms, history: StandardHistory, roles: Roles) -> list[Episode]:
-    found = [*freezes(norms, history, roles), *spikes(norms, history, roles)]
+    found = freezes_and_spikes(norms, history, roles)
     cleaned = history.values.copy()
     for episode in found:
         cleaned[episode.start : episode.end, episode.columns] = np.nan
     return found + offsets(norms, replace(history, values=cleaned), roles)
+
+
+def freezes_and_spikes(norms: Norms, history: StandardHistory, roles: Roles) -> list[Episode]:
+    return [*freezes(norms, history, roles), *spikes(norms, history, roles)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bacs.errors import listing
 from bacs.faults import control_actions, offsets
-from bacs.faults.episodes import episodes
+from bacs.faults.episodes import episodes, freezes_and_spikes
 from bacs.faults.learning import norms_of
 from bacs.faults.norms import Norms
 from bacs.faults.symptoms import Episode, Roles
@@ -17,7 +17,7 @@ from bacs.imputation.group import GroupModel
 from bacs.imputation.standardising import StandardHistory
 from bacs.ml.arrays import Array
 from bacs.site.schema import Site
-from bacs.site.times import DAY
+from bacs.site.times import DAY, HOUR, slot_of
 from bacs.site.units import CELSIUS, conversion, is_temperature, with_unit
 from bacs.store import faults
 from bacs.store.faults import SENSOR_KINDS, Fault, Finding
@@ -46,8 +46,10 @@ class GroupChecks:
             outdoors=history.columns.isin(control_actions.outdoor_points(site)),
         )
 
-    def episodes(self) -> list[Episode]:
-        return episodes(self.norms, self.standard, self.roles) if self.norms.days >= LEAST_HISTORY.days else []
+    def episodes(self, with_offsets: bool = True) -> list[Episode]:
+        if self.norms.days < LEAST_HISTORY.days:
+            return []
+        return (episodes if with_offsets else freezes_and_spikes)(self.norms, self.standard, self.roles)
 
     def is_explained(self, episode: Episode) -> bool:
         return control_actions.explains(self.store, episode, self.history)
@@ -107,7 +109,9 @@ def _window(recent: RecentReadings, names: list[str]) -> pd.DataFrame:
 
 
 def _live_findings(checks: GroupChecks, open_faults: list[Fault], now: datetime) -> Iterator[Finding]:
-    findings = {episode: checks.finding(episode) for episode in checks.episodes()}
+    # An offset takes half a day to confirm and most of the work to find, so a new one is looked for once an hour.
+    with_offsets = bool(open_faults) or now - slot_of(now, HOUR) < checks.store.site.interval
+    findings = {episode: checks.finding(episode) for episode in checks.episodes(with_offsets)}
     continued = set()
     for fault in open_faults:
         signs = [episode for episode, finding in findings.items() if _continues(finding, fault)]

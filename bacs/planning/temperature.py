@@ -43,7 +43,6 @@ class Indoors:
 def indoors(store: Store, zone: Zone, slot: datetime, recent: RecentReadings | None = None) -> Indoors:
     """The present slot has only its first samples, so it counts only where the slot before has no value."""
     interval = store.site.interval
-    slots = pd.date_range(slot - OFFSET_WINDOW, slot, freq=interval)
     histories = recent or RecentReadings(store, slot)
 
     def read(name: str) -> Array:
@@ -51,7 +50,9 @@ def indoors(store: Store, zone: Zone, slot: datetime, recent: RecentReadings | N
 
     air = read(zone.air_temperature)
     if zone.estimator:
-        operative, estimated = _estimated(store, zone.estimator, slots)
+        operative, estimated = _estimated(
+            store, zone.estimator, pd.date_range(slot - OFFSET_WINDOW, slot, freq=interval)
+        )
     else:
         operative, estimated = sensed_operative(zone, air, read), {}
     offset = _smoothed_offset(operative - air, _OFFSET_HALF_LIFE / interval)
@@ -64,7 +65,7 @@ def indoors(store: Store, zone: Zone, slot: datetime, recent: RecentReadings | N
         estimate = None
     else:
         present = float(operative[operative_at])
-        estimate = estimated.get(slots[operative_at]) if estimated else None
+        estimate = estimated.get(slot + (operative_at + 1) * interval)
     latest = air[-1] + (offset or 0) if np.isnan(operative[-1]) else operative[-1]
     return Indoors(
         air=present_air,

@@ -43,6 +43,7 @@ class Cycle:
     def tick(self, now: datetime) -> None:
         """All that is due at a time, to its end."""
         self._now = now
+        self._claims.take(())  # renews the proof of the locks, on which writing depends
         self.follow_database()
         self.poll(now)
         self.collector.wait_until_idle()
@@ -74,7 +75,6 @@ class Cycle:
 
     def follow_database(self) -> None:
         """Take up operators' commands from the database."""
-        self._claims.take(())
         self.collector.board.read_database(self.collector.store)
 
     def follow_this_host(self) -> None:

@@ -68,6 +68,11 @@ _BETWEEN = sa.select(readings).where(
     readings.c.slot >= sa.bindparam("start"),
     readings.c.slot < sa.bindparam("end"),
 )
+_GOOD_COUNTS = (
+    _BETWEEN.with_only_columns(readings.c.point_id, sa.func.count())
+    .where(_IS_TRUSTED[readings])
+    .group_by(readings.c.point_id)
+)
 # Asked for one at a time, each end is a single step along the index.
 _ENDS = sa.select(
     *(
@@ -305,7 +310,9 @@ def good_and_suspect(store: Store, name: str, slots: pd.DatetimeIndex) -> tuple[
 
 def counts(store: Store, start: datetime, end: datetime) -> Counter[str]:
     """How many good readings each point has in a short range."""
-    return Counter(reading.point for reading in between(store, start, end) if reading.quality == Quality.GOOD)
+    with store.read() as connection:
+        by_id = dict(connection.execute(_GOOD_COUNTS, {"start": start, "end": end}).all())
+    return Counter({name: by_id[point_id] for name, point_id in store.point_ids.items() if point_id in by_id})
 
 
 def between(store: Store, start: datetime, end: datetime) -> list[Reading]:

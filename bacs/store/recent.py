@@ -1,7 +1,7 @@
 """The last days of some points, kept in memory from one slot to the next.
 
 Plans look back a week in every slot, and reading that afresh would take longer than solving them. So only the last
-hours, where late values and revisions come, are read again, for all the points at once. Every few slots all is read
+hours, where late values and revisions come, are read again, for all the points at once. Four times a day all is read
 afresh, which takes up older changes such as an import.
 """
 
@@ -15,7 +15,7 @@ from bacs.store import readings
 from bacs.store.opening import Store
 
 _READ_AGAIN = 6 * HOUR
-_KEPT_FOR = 2 * HOUR
+_KEPT_FOR = 6 * HOUR
 _MOST_MISSING = 0.5  # of a history. An emptier one is quick to read, and may be waiting for an import
 
 
@@ -51,7 +51,7 @@ class RecentReadings:
         return {
             name: history
             for (name, is_trusted), history in self._histories.items()
-            if is_trusted == trusted and np.isnan(history).mean() <= _MOST_MISSING
+            if is_trusted == trusted and np.count_nonzero(np.isnan(history)) <= _MOST_MISSING * len(history)
         }
 
     def _continue(self, earlier: dict[str, np.ndarray], trusted: bool) -> None:

@@ -43,13 +43,13 @@ def test_history_that_is_imported_into_an_empty_point_shows_in_the_next_slot(mak
     assert recent.moved_on(store, T0 + SLOT).values("air", DAY)[0] == 19
 
 
-def test_a_change_to_old_history_shows_within_two_hours(make_store):
+def test_a_change_to_old_history_shows_within_six_hours(make_store):
     store = make_store(SITE)
-    save(store, "air", T0 - DAY, [19.0] * 110)
+    save(store, "air", T0 - DAY, [19.0] * 130)
     recent = RecentReadings(store, T0)
     recent.values("air", DAY)
-    save(store, "air", T0 - DAY, [21.0] * 110)
-    for step in range(1, 9):
+    save(store, "air", T0 - DAY, [21.0] * 130)
+    for step in range(1, 25):
         recent = recent.moved_on(store, T0 + step * SLOT)
         latest = recent.values("air", DAY)
     assert set(latest) == {21}
