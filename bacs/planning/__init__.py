@@ -9,7 +9,8 @@ takes these steps. They work in °C, and only the stored `records` are in the zo
     planner        the `thermal` model's state and the `expectations` of weather and prices make a `prediction` model.
                    The `mpc` finds the best power for it, and the planner turns that into operative setpoints
     coordination   zones that draw on the same `pools` of power are solved as one `joint` programme, at their `rates`.
-                   The room in a pool follows from the measured `loads`, the `demand` charge and the `overshoot`
+                   The room in a pool follows from the measured `loads`, the `demand` charge and the `overshoot`.
+                   Both allow for `night_running`
     ramps          the setpoints move towards the plan's, or without a plan towards the band's, at a limited rate
     air_setpoints  what a thermostat, which senses only the air, must be given
     hazards        whether the result is fit to be written

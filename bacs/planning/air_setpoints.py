@@ -3,7 +3,7 @@
 from bacs.physics.bands import Band
 from bacs.planning.limits import writable
 from bacs.planning.mpc import MpcSolution
-from bacs.planning.ramps import SetpointPair, clamp
+from bacs.planning.ramps import SetpointPair, SetpointPolicy, clamp
 from bacs.planning.thermal.rc_model import AIR
 from bacs.site.schema import Site
 from bacs.site.zones import Zone
@@ -14,6 +14,7 @@ _LARGEST_SKIPPED_K = 1.5
 # Plant that cycles while a zone is closed makes the air swing, and each new plan with it. The setpoint need not follow.
 _LEAST_ADVANCE_K = 0.4
 _LEAST_RETREAT_K = 3.0  # while that side is still to run
+_TOLERATED_LAG_K = 0.2  # of the smoothed offset. It is more than sensors' noise, and less than the usual margin
 _AIR_BAND_MARGIN_K = 0.3  # for the thermostat's own error, inside a band that the air itself must keep to
 
 
@@ -53,6 +54,18 @@ def steadied(air: SetpointPair, last_air: SetpointPair, solution: MpcSolution, d
 def from_offset(operative: SetpointPair, offset: float) -> SetpointPair:
     """Without a model, operative minus air temperature is assumed to stay at its recent value."""
     return SetpointPair(operative.heating - offset, operative.cooling - offset)
+
+
+def caught_up(air: SetpointPair, lag: float, policy: SetpointPolicy, step_hours: float) -> SetpointPair:
+    """The smoothed offset lags behind the latest, as when the sun reaches a zone. The side that must then work harder
+    makes that up, by at most one step of the ramp.
+    """
+    excess = policy.rate_limit(0, lag - clamp(lag, -_TOLERATED_LAG_K, _TOLERATED_LAG_K), step_hours)
+    if excess > 0:
+        return SetpointPair(min(air.heating, air.cooling - excess - policy.deadband), air.cooling - excess)
+    if excess < 0:
+        return SetpointPair(air.heating - excess, max(air.cooling, air.heating - excess + policy.deadband))
+    return air
 
 
 def within_air_band(air: SetpointPair, band: Band, deadband: float) -> SetpointPair:

@@ -57,6 +57,14 @@ class _Situation:
     max_offset: float  # K between operative and air setpoints
     previous: Setpoint | None  # the latest record of the last day, from which the setpoints ramp
 
+    @property
+    def last(self) -> SetpointPair | None:
+        """That record's operative setpoints, in °C."""
+        if not self.previous:
+            return None
+        celsius = conversion(self.previous.unit, CELSIUS)
+        return SetpointPair(celsius(self.previous.heating.operative), celsius(self.previous.cooling.operative))
+
 
 @dataclass(frozen=True)
 class _PlanAttempt:
@@ -153,7 +161,9 @@ def _try_to_plan(shared: SharedInputs, situation: _Situation) -> _PlanAttempt:
     margins = updated_margins(situation.previous, reached, limits.horizon.step_hours)
     is_resuming = situation.previous is not None and situation.previous.basis == "band"
     try:
-        prepared = prepare_plan(shared, zone, model, room, limits, situation.policy, margins, is_resuming)
+        prepared = prepare_plan(
+            shared, zone, model, room, limits, situation.policy, margins, situation.last, is_resuming
+        )
     except NotReadyError as error:
         return _PlanAttempt(why_not=f"There is no plan, because {error}.")
     except (ArithmeticError, np.linalg.LinAlgError, ValueError) as error:
@@ -206,10 +216,9 @@ def _band_goals(shared: SharedInputs, situation: _Situation) -> SetpointSchedule
 def _ramp(situation: _Situation, wanted: _Ramped) -> _Ramped:
     """Move from the previous record towards what is wanted. With no such record, start there."""
     policy, previous = situation.policy, situation.previous
-    if previous:
+    if previous and situation.last:
         celsius = conversion(previous.unit, CELSIUS)
-        last_setpoints = SetpointPair(celsius(previous.heating.operative), celsius(previous.cooling.operative))
-        last = _Ramped(last_setpoints, celsius(previous.operative), previous.offset * celsius.factor)
+        last = _Ramped(situation.last, celsius(previous.operative), previous.offset * celsius.factor)
         hours = (situation.slot - previous.time) / HOUR
     else:
         last, hours = wanted, 0
@@ -236,11 +245,22 @@ def _air_setpoints(site: Site, situation: _Situation, plan: ZonePlan | None, ram
             air = air_setpoints.steadied(air, last_air, plan.solution, deadband)
     else:
         air = air_setpoints.from_offset(ramped.setpoints, ramped.offset)
+        lag = _offset_lag(situation, ramped.offset)
+        air = air_setpoints.caught_up(air, lag, situation.policy, situation.limits.horizon.step_hours)
     if situation.limits.air_band:
         air = air_setpoints.within_air_band(air, situation.limits.air_band, deadband)
     if situation.zone.control:
         air = air_setpoints.within_write_limits(air, site, situation.zone)
     return air
+
+
+def _offset_lag(situation: _Situation, offset: float) -> float:
+    """The latest offset less the smoothed one, for an open zone that should have a plan and need not be kept steady."""
+    room, limits = situation.room, situation.limits
+    must_keep_up = situation.zone.plant and not limits.is_closed[0] and np.isinf(limits.swing)
+    if not must_keep_up or room.operative is None or room.air is None:
+        return 0.0
+    return clamp(room.operative - room.air, -situation.max_offset, situation.max_offset) - offset
 
 
 def _record(

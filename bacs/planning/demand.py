@@ -15,7 +15,7 @@ from bacs.planning.horizon import Horizon
 from bacs.site.schema import Site
 from bacs.site.times import DAY
 
-_HARD_SHARE = 0.2  # of a month's days, on which the load presses against the peak
+_HARD_SHARE = 0.5  # of a month's days, on which a plan works to keep the peak down: most working days
 _HIGHEST_QUANTILE = 0.8  # of the last week's days. The hardest may not come again, and a peak cannot be taken back
 
 

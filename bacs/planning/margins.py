@@ -56,9 +56,11 @@ def _limit_held(solution: MpcSolution, limits: Limits, margins: Margins) -> Lite
     if limits.is_closed[1] and not limits.humidity:
         return None  # plant often only cycles at a setback, so a shortfall there says nothing of the day's
     planned = solution.operative[0]
-    if solution.running[0, HEAT] and planned - limits.low[1] < margins.low.margin + _AT_LIMIT_K:
+    # A shortfall of plant that is flat out is not the thermostat's, and must not wind up the margin.
+    is_modulating = solution.running[0] & ~solution.is_flat_out[0]
+    if is_modulating[HEAT] and planned - limits.low[1] < margins.low.margin + _AT_LIMIT_K:
         return "low"
-    if solution.running[0, COOL] and limits.high[1] - planned < margins.high.margin + _AT_LIMIT_K:
+    if is_modulating[COOL] and limits.high[1] - planned < margins.high.margin + _AT_LIMIT_K:
         return "high"
     return None
 

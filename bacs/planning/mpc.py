@@ -14,7 +14,7 @@ power in block i adds at the end of block j, by the model of `prediction`. With 
                 floor <= y[j] + under[j] - over[j] <= floor + swing                              swing
                 move[j] >= m · (u[j] - u[j-1]),  move[j] >= 0                                    move
                 min(middle, f[j]) <= y[j] + deep_cool[j] - deep_heat[j] <= max(middle, f[j])     depth
-                0 <= u[j] <= capacity
+                0 <= u[j] <= capacity (1 - reserve[j])
 
 u is the heating and cooling power, and w its price, energy or carbon. too_cold, too_warm, fast_fall, fast_rise, under
 and over are slack variables, in K and never negative, with the penalties P, R and S. They make the problem feasible
@@ -50,8 +50,10 @@ _FULL_DEMAND_SHARE = 0.25  # of the time. A zone that needs heat this often will
 # On the power that holds the zone past the middle. It is below 1, so it never pays to run the other side.
 _DEPTH_PREMIUM = 0.7
 _DEPTH_STEPS = 12  # for which that power is reckoned
+_LEEWAY_STEPS = 4  # in which the zone may use its present distance from the setpoints
 _RUNNING_SHARE = 0.01  # of its capacity, above which the plant counts as on
 _LEAST_CAPACITY = 1e-6  # for that purpose, so that rounding does not turn on a side that has none
+_FLAT_OUT_SHARE = 0.99
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +62,8 @@ class MpcLimits:
     high: Array
     capacity: Array  # of heating and of cooling
     ramp: float  # K a step
+    reserve: Array | float = 0.0  # the share of the capacity that is not to be counted on, in each step
+    leeway: tuple[float, float] = (0.0, 0.0)  # K by which the zone can now fall, and rise, before a setpoint holds it
     swing: float = np.inf  # K between the horizon's coolest and warmest moments
     middle: float | None = None  # °C. Heating above it, or cooling below it, has a cost of its own
 
@@ -100,6 +104,11 @@ class MpcSolution:
         """Whether the heating, and the cooling, is on."""
         capacity = np.maximum(self.problem.limits.capacity, _LEAST_CAPACITY)
         return np.asarray(self.power > _RUNNING_SHARE * capacity)
+
+    @cached_property
+    def is_flat_out(self) -> np.ndarray:
+        """Whether the heating, and the cooling, is at its capacity."""
+        return np.asarray(self.power >= _FLAT_OUT_SHARE * self.problem.limits.capacity)
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,13 +239,14 @@ def _add_variables(
     effect = step_response[since_start] - step_response[since_end]
     state_at_horizon = model.step_response[since_start[-1]] - model.step_response[since_end[-1]]
     worth_at_horizon = terminal_value(problem) @ state_at_horizon
+    usable = 1 - np.broadcast_to(problem.limits.reserve, model.steps)[blocks.starts]
 
     def power(side: int, is_needed: np.ndarray) -> Variables:
         weights = problem.weights[blocks.starts, side] / scale
         # At a negative price it would pay to heat and cool at once, so only the side that is needed gets that price.
         weights = np.where((weights < 0) & ~is_needed, _WRONG_SIDE_COST / max(capacity[side], _TINY), weights)
         costs = (weights + _TIE_BREAK) * blocks.sizes - worth_at_horizon[:, side] / scale
-        return program.add_variables(costs, upper=capacity[side])
+        return program.add_variables(costs, upper=capacity[side] * usable)
 
     zeros = np.zeros(len(blocks.starts))
     variables = _ZoneVariables(
@@ -267,14 +277,16 @@ def _add_ramp(program: LinearProgram, problem: MpcProblem, blocks: _ProblemByBlo
 
     A falling heating setpoint holds the temperature up, so a zone that is heated cannot fall faster than the ramp. No
     setpoint stops the sun from warming it faster, so the plant is not asked to. For a cooled zone it is the reverse.
+    A setpoint that is far from the zone holds nothing back at first.
     """
     capacity = problem.limits.capacity
     is_heated = blocks.needs_heat & (capacity[HEAT] > 0)
     is_cooled = ~blocks.needs_heat & (capacity[COOL] > 0)
     # These bound the change of the forced response. A bound that includes 0 allows the plant to do nothing.
     allowed = problem.limits.ramp * blocks.sizes
-    lower = -allowed - blocks.free_change
-    upper = allowed - blocks.free_change
+    free_fall, free_rise = np.outer(problem.limits.leeway, blocks.starts < _LEEWAY_STEPS)
+    lower = -allowed - is_heated * free_fall - blocks.free_change
+    upper = allowed + is_cooled * free_rise - blocks.free_change
     lower = np.where(is_heated, lower, np.minimum(lower, 0))
     upper = np.where(is_cooled, upper, np.maximum(upper, 0))
 

@@ -5,8 +5,8 @@ plan would use all of that, and the peak would climb to the plant's capacity wit
 that would have foreseen each of the recent peaks. It is an amount in kW, not a factor: plant that is flat out cannot
 overshoot.
 
-Closed hours have an overshoot of their own. Fans then run only for the heating or cooling, and the plant cycles: when
-it is on, it draws far more than the mean that was planned.
+Nights have an overshoot of their own. Fans then run only for the heating or cooling, and the plant cycles: when it is
+on, it draws far more than the mean that was planned.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,9 @@ from bacs.site.times import DAY
 from bacs.store.opening import Store
 
 PLANNED_LOAD_FACTOR = 1.1  # at which planned power always counts
-CLOSED_OVERSHOOT_SHARE = 0.5  # of the zones' highest load in the last week, until there is evidence
+NIGHT_OVERSHOOT_SHARE = 0.5  # of the zones' highest load in the last week, until there is evidence
+# Plant that cycles is on for this share of the time. So one bad night never takes all the room under a demand charge.
+LEAST_NIGHT_DUTY = 0.5
 _TELLING_DAYS = 3  # of the last week, those with the highest peaks
 _SAMPLED_ZONES = 30  # show the planned load well enough, and keep the query small on a large site
 
@@ -33,11 +35,12 @@ def overshoot(store: Store, site_load: "pd.Series[float]", unplanned: Array, zon
     """
     load = site_load.to_numpy()
     peaks = _peaks(load, DAY // store.site.interval)
-    means = zones.mean()
+    means = zones.to_numpy().mean(axis=0)
     if not peaks or not means.any():
         return None
-    sample = means.nlargest(_SAMPLED_ZONES)
-    planned = _planned(store, list(sample.index), pd.DatetimeIndex(site_load.index[peaks])) * means.sum() / sample.sum()
+    sample = np.argsort(-means, kind="stable")[:_SAMPLED_ZONES]
+    planned = _planned(store, zones.columns.to_numpy()[sample].tolist(), pd.DatetimeIndex(site_load.index[peaks]))
+    planned *= means.sum() / means[sample].sum()
     if not planned.any():
         return None
     unforeseen = load[peaks] - unplanned[peaks] - PLANNED_LOAD_FACTOR * planned

@@ -10,7 +10,6 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bacs.errors import NotReadyError
 from bacs.ml.arrays import Array
@@ -20,7 +19,7 @@ from bacs.planning.limits import Limits
 from bacs.planning.margins import Margins
 from bacs.planning.mpc import MpcLimits, MpcProblem, MpcSolution
 from bacs.planning.prediction import COOL, HEAT, PredictionModel
-from bacs.planning.ramps import SetpointPolicy, SetpointSchedule
+from bacs.planning.ramps import SetpointPair, SetpointPolicy, SetpointSchedule
 from bacs.planning.rates import EnergyRates, energy_rates
 from bacs.planning.shared import SharedInputs
 from bacs.planning.temperature import Indoors, to_celsius
@@ -42,11 +41,10 @@ _SLOTS_UNTIL_HOURS = 2.0
 _HOURS_UNTIL_HOURS = 14.0
 _SETPOINT_LEAD_HOURS = 0.25  # a thermostat needs an error before it acts, so its setpoint runs this far ahead
 # Where the plan runs the plant flat out, the setpoint lies further on still, or the thermostat would throttle it.
-_FLAT_OUT_SHARE = 0.99
 _FLAT_OUT_PUSH_K = 0.7
-# While a zone is closed, fans and pumps run for its heating or cooling alone. Unless the site file says what they use,
-# they are taken to add this share to its cost. It is about midway between a VAV system and a rooftop unit.
-_CLOSED_OVERHEAD = 0.5
+# A recovery that is planned flat out cannot catch up if the model is wrong. So at full doubt this share of the capacity
+# is kept in reserve while the zone is closed. The present slot may use it.
+_RESERVE_SHARE = 0.12
 _DOUBTFUL_ERROR_SHARE = 0.25  # of the error of supposing no change. A model that is this far out is doubted in full
 _CYCLE_HOURS = 0.75  # plant that cycles is both on and off within this long
 _OFF_SHARE = 0.3  # of its power when it is on
@@ -84,6 +82,7 @@ def prepare_plan(
     limits: Limits,
     policy: SetpointPolicy,
     margins: Margins,
+    last: SetpointPair | None,
     is_resuming: bool,
 ) -> PreparedPlan:
     """Raises NotReadyError if the zone's data do not allow a plan. That is judged more strictly if the zone is
@@ -109,24 +108,24 @@ def prepare_plan(
     prediction = _prediction_model(dynamics, history, expected, periods[len(was_open) - 1 :], room, is_resuming)
 
     doubt = _doubt(model)
-    rates = energy_rates(shared, zone, horizon, outdoor, doubt)
+    rates = energy_rates(shared, zone, limits, outdoor, doubt)
     low, high = _tightened(limits, margins, policy.deadband)
     mpc_limits = MpcLimits(
         low=low,
         high=high,
         capacity=np.minimum(dynamics.capacity, rates.most_power),
         ramp=policy.ramp * horizon.step_hours,
+        reserve=doubt * _RESERVE_SHARE * np.append(False, limits.is_closed[1:-1]),
+        leeway=_leeway(limits, last, float(prediction.free_response[0])),
         swing=limits.swing,
         middle=float(low.max() + high.min()) / 2,
     )
-    overhead_share = 0 if plant.declares_its_fans else _CLOSED_OVERHEAD
-    overhead = overhead_share * np.maximum(rates.weights, 0) * limits.is_closed[:-1, None]
     recent_power = history.inputs[-1 - round(_CYCLE_HOURS / horizon.step_hours) : -1, PLANT]  # in whole slots
     is_cycling = bool(limits.is_closed[0]) and _is_cycling(recent_power.sum(axis=1))
     problem = MpcProblem(
         prediction,
         mpc_limits,
-        rates.weights + overhead,
+        rates.weights,
         may_change=_may_change(horizon, periods[len(was_open) - 1 : -1]),
         present_power=recent_power.mean(axis=0) if is_cycling else recent_power[-1],
         doubt=doubt,
@@ -145,8 +144,7 @@ def prepare_plan(
 def finish_plan(prepared: PreparedPlan, solution: MpcSolution, policy: SetpointPolicy, step_hours: float) -> ZonePlan:
     # A quick thermostat would reach a setpoint that runs ahead too soon, with more power than was planned.
     lead_hours = 0 if prepared.minds_peak else _SETPOINT_LEAD_HOURS
-    is_flat_out = solution.power >= _FLAT_OUT_SHARE * solution.problem.limits.capacity
-    push = _FLAT_OUT_PUSH_K * (is_flat_out & prepared.knows_capacity & (not prepared.minds_peak))
+    push = _FLAT_OUT_PUSH_K * (solution.is_flat_out & prepared.knows_capacity & (not prepared.minds_peak))
     return ZonePlan(
         solution=solution,
         goals=_setpoints(solution, policy, step_hours, lead_hours, push),
@@ -162,6 +160,13 @@ def _doubt(model: ThermalModel) -> float:
     if not (model.rmse_k and model.no_change_rmse_k):
         return 1.0
     return min(model.rmse_k / model.no_change_rmse_k / _DOUBTFUL_ERROR_SHARE, 1.0)
+
+
+def _leeway(limits: Limits, last: SetpointPair | None, operative: float) -> tuple[float, float]:
+    """How far the zone is from each setpoint. One that must be kept steady gets none, so its plant slows a drift."""
+    if last is None or np.isfinite(limits.swing):
+        return 0.0, 0.0
+    return max(operative - last.heating, 0), max(last.cooling - operative, 0)
 
 
 def _is_cycling(power: Array) -> bool:
@@ -247,17 +252,15 @@ def _may_change(horizon: Horizon, periods: np.ndarray) -> np.ndarray:
 def _tightened(limits: Limits, margins: Margins, deadband: float) -> tuple[Array, Array]:
     """The MPC's limits for each slot: the tightest from its start to a little after its end, less the margins."""
     early_steps = round(_EARLY_HOURS / limits.horizon.step_hours)
-
-    def windows(limit: Array) -> Array:
-        return sliding_window_view(np.append(limit, np.full(early_steps, limit[-1])), early_steps + 2)
-
-    low = windows(limits.coolest).max(axis=1)
-    high = windows(limits.warmest).min(axis=1)
+    steps = len(limits.low) - 1
+    windows = np.minimum(np.arange(early_steps + 2)[:, None] + np.arange(steps), steps)  # a column for each slot
+    low = limits.coolest[windows].max(axis=0)
+    high = limits.warmest[windows].min(axis=0)
     # In a narrow band both margins shrink alike, so that the deadband still fits between them.
     share = np.clip((high - low - deadband) / (margins.low.margin + margins.high.margin), 0, 1)
     if not limits.humidity:
         # Nobody is there to feel a small shortfall from the setback.
-        share = np.where(windows(limits.is_closed).all(axis=1), 0, share)
+        share = np.where(limits.is_closed[windows].all(axis=0), 0, share)
     low = low + margins.low.margin * share
     high = high - margins.high.margin * share
     return low, np.maximum(high, low)

@@ -18,7 +18,8 @@ from bacs.planning import demand, loads
 from bacs.planning.horizon import Horizon
 from bacs.planning.joint import Ceiling, CeilingKind
 from bacs.planning.loads import WEEK
-from bacs.planning.overshoot import CLOSED_OVERSHOOT_SHARE, PLANNED_LOAD_FACTOR, overshoot
+from bacs.planning.night_running import night_share
+from bacs.planning.overshoot import LEAST_NIGHT_DUTY, NIGHT_OVERSHOOT_SHARE, PLANNED_LOAD_FACTOR, overshoot
 from bacs.planning.rates import EnergyRates
 from bacs.planning.shared import SharedInputs
 from bacs.site.plant import SIDES
@@ -121,7 +122,9 @@ def _electricity_pool(shared: SharedInputs, planned: Collection[str], horizon: H
     planned_load = by_zone.to_numpy().sum(axis=1)
     unplanned = last_week.to_numpy() - planned_load
     expected = loads.expected(shared, unplanned, horizon, _outdoor_point(site, planned))
-    taken = expected.high + _overshoot(shared, horizon, last_week, expected.past_high, by_zone)
+    was_night, is_night = np.split(_nights(shared, list(by_zone.columns), horizon), [len(last_week)])
+    by_day, by_night = _overshoots(shared, last_week, was_night, expected.past_high, by_zone)
+    taken = expected.high + np.where(is_night, by_night, by_day)
 
     limits = []
     if tariff.peak_limit:
@@ -129,7 +132,8 @@ def _electricity_pool(shared: SharedInputs, planned: Collection[str], horizon: H
     if tariff.has_demand_charge:
         levels = demand.least_daily_peaks(site, pd.DatetimeIndex(last_week.index), unplanned, planned_load)
         for billed in demand.billing_months(horizon, site_load.tail(month_slots), levels):
-            room = np.where(billed.counts, billed.free_peak - taken, np.inf)
+            least_room = np.where(is_night, LEAST_NIGHT_DUTY * (billed.free_peak - expected.usual), -np.inf)
+            room = np.where(billed.counts, np.maximum(billed.free_peak - taken, least_room), np.inf)
             limit = SiteLimit(CeilingKind.DEMAND_CHARGE, billed.free_peak, room, billed.price, billed.peak_so_far)
             limits.append(limit)
 
@@ -142,23 +146,28 @@ def _electricity_pool(shared: SharedInputs, planned: Collection[str], horizon: H
     )
 
 
-def _overshoot(
-    shared: SharedInputs, horizon: Horizon, site_load: "pd.Series[float]", unplanned: Array, by_zone: pd.DataFrame
-) -> Array:
-    """In kW, for each slot of the horizon: that of the open hours, or that of the hours when all are closed."""
-    zones = [shared.site.zones[name] for name in by_zone.columns]
-    was_closed, is_closed = np.zeros(len(site_load), bool), np.zeros(len(horizon.slots), bool)
-    if all(zone.setback for zone in zones):
-        was_closed = ~np.any([shared.was_open(zone, WEEK)[:-1] for zone in zones], axis=0)
-        is_closed = np.all([shared.opening(zone, horizon).is_closed[:-1] for zone in zones], axis=0)
+def _nights(shared: SharedInputs, names: Collection[str], horizon: Horizon) -> np.ndarray:
+    """For each whole slot of the last week, and then of the horizon: whether all the zones' fans are usually off."""
+    zones = [shared.site.zones[name] for name in names]
+    if not all(zone.setback for zone in zones):
+        return np.zeros(WEEK // shared.site.interval + len(horizon.slots), bool)
+    were_closed = ~np.any([shared.was_open(zone, WEEK)[:-1] for zone in zones], axis=0)
+    are_closed = np.all([shared.opening(zone, horizon).is_closed[:-1] for zone in zones], axis=0)
+    return night_share(np.append(were_closed, are_closed), horizon.step_hours) > 0
 
-    while_open = while_closed = None
-    if all(zone.mode == "control" for zone in zones):
-        while_open = overshoot(shared.store, site_load.mask(was_closed), unplanned, by_zone)
-        while_closed = overshoot(shared.store, site_load.where(was_closed), unplanned, by_zone)
-        if while_closed is None and not all(zone.plant and zone.plant.declares_its_fans for zone in zones):
-            while_closed = CLOSED_OVERSHOOT_SHARE * by_zone.to_numpy().sum(axis=1).max()
-    return np.where(is_closed, while_closed or 0.0, while_open or 0.0)
+
+def _overshoots(
+    shared: SharedInputs, site_load: "pd.Series[float]", was_night: np.ndarray, unplanned: Array, by_zone: pd.DataFrame
+) -> tuple[float, float]:
+    """In kW: that of the days, and that of the nights."""
+    zones = [shared.site.zones[name] for name in by_zone.columns]
+    if not all(zone.mode == "control" for zone in zones):
+        return 0.0, 0.0
+    by_day = overshoot(shared.store, site_load.mask(was_night), unplanned, by_zone)
+    by_night = overshoot(shared.store, site_load.where(was_night), unplanned, by_zone)
+    if by_night is None and not all(zone.plant and zone.plant.declares_its_fans for zone in zones):
+        by_night = NIGHT_OVERSHOOT_SHARE * by_zone.to_numpy().sum(axis=1).max()
+    return by_day or 0.0, by_night or 0.0
 
 
 def _outdoor_point(site: Site, planned: Collection[str]) -> str:

@@ -1,11 +1,13 @@
 """What a zone's heating and cooling cost, in energy, money and carbon, and the MPC's objective that follows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bacs.ml.arrays import Array
-from bacs.planning.horizon import Horizon
+from bacs.planning.limits import Limits
+from bacs.planning.night_running import night_share
 from bacs.planning.shared import SharedInputs
 from bacs.planning.temperature import to_celsius
 from bacs.planning.thermal import signals
@@ -18,6 +20,9 @@ from bacs.site.zones import Zone
 ENERGY_PREMIUMS = (0.05, 0.3)
 # A rise in power costs as much as running that power for this long, so that plans do not chatter for a trifle.
 MOVE_HOURS = 0.1
+# At night a zone's fans run for the heating or cooling alone. Unless the site file says what they use, plans
+# allow this many kW for each kW of heat. That is the fan's power, its own heat, and the losses of short cycles.
+_NIGHT_FAN_POWER = 0.25
 
 COP_HISTORY = 7 * DAY
 _PLAUSIBLE_COP = (0.3, 15.0)  # outside this, the plant is off or only starting
@@ -40,9 +45,17 @@ class EnergyRates:
     notes: list[str]
 
 
-def energy_rates(shared: SharedInputs, zone: Zone, horizon: Horizon, outdoor: Array, doubt: float) -> EnergyRates:
+class _PerUnit(NamedTuple):
+    """What an hour of a unit of output takes, by each objective."""
+
+    energy: Array
+    cost: Array | None
+    carbon: Array | None
+
+
+def energy_rates(shared: SharedInputs, zone: Zone, limits: Limits, outdoor: Array, doubt: float) -> EnergyRates:
     """`outdoor` is the expected temperature in each slot, in °C. `doubt` is that in the model, from 0 to 1."""
-    site, plant = shared.site, zone.plant
+    site, plant, horizon = shared.site, zone.plant, limits.horizon
     assert plant
     supplies = [site.supply(plant, side) for side in SIDES]
     notes = []
@@ -60,24 +73,31 @@ def energy_rates(shared: SharedInputs, zone: Zone, horizon: Horizon, outdoor: Ar
 
     share = np.array([site.share_of_point(plant, side) for side in SIDES])
 
-    def per_unit(of_electricity: Array | None, of_fuels: list[float | None]) -> Array | None:
-        """From the rates of a kWh bought. The fans always run on electricity."""
-        if of_electricity is None:
-            return None
-        fans = plant.fan_power * of_electricity[:, None]
-        return np.asarray(share * (fuel * _by_side(of_electricity, of_fuels) + fans))
-
     prices, fuel_prices = shared.prices(horizon), [supply.price for supply in supplies]
-    bought = share * (fuel + plant.fan_power)
-    cost = per_unit(prices, fuel_prices)
-    carbon = per_unit(shared.carbon(horizon), [supply.carbon for supply in supplies])
+
+    def per_unit(fan_power: Array | float) -> _PerUnit:
+        def charged(of_electricity: Array | None, of_fuels: list[float | None]) -> Array | None:
+            """From the rates of a kWh bought. The fans always run on electricity."""
+            if of_electricity is None:
+                return None
+            return np.asarray(share * (fuel * _by_side(of_electricity, of_fuels) + fan_power * of_electricity[:, None]))
+
+        return _PerUnit(
+            energy=share * (fuel + fan_power),
+            cost=charged(prices, fuel_prices),
+            carbon=charged(shared.carbon(horizon), [supply.carbon for supply in supplies]),
+        )
+
+    declared = per_unit(plant.fan_power)
+    night_fans = _NIGHT_FAN_POWER * night_share(limits.is_closed, horizon.step_hours)[:-1, None]
+    allowed_for = declared if plant.declares_its_fans else per_unit(night_fans)
     has_kw = [signals.is_metered(site, plant, side) or getattr(plant, f"{side}_capacity") for side in plant.sides]
     return EnergyRates(
-        bought=bought,
+        bought=declared.energy,
         electricity=share * (fuel * np.array([supply.is_electric for supply in supplies], float) + plant.fan_power),
-        cost=cost,
-        carbon=carbon,
-        weights=_weights({"cost": cost, "carbon": carbon}.get(plant.objective), bought, cost, doubt),
+        cost=declared.cost,
+        carbon=declared.carbon,
+        weights=_weights(allowed_for, plant.objective, doubt),
         prices=None if prices is None else _by_side(prices, fuel_prices),
         share=share,
         most_power=(plant.peak_power or np.inf) / (fuel + plant.fan_power).max(axis=0),
@@ -121,8 +141,10 @@ def _by_side(of_electricity: Array, of_fuels: list[float | None]) -> Array:
     )
 
 
-def _weights(objective: Array | None, bought: Array, cost: Array | None, doubt: float) -> Array:
+def _weights(rates: _PerUnit, objective_name: str, doubt: float) -> Array:
     """Energy is minimised where that is the objective, and also where the site has no rates for the chosen one."""
+    bought, cost = rates.energy, rates.cost
+    objective = getattr(rates, objective_name)
     if objective is None:
         objective = bought
     premium = np.interp(doubt, (0, 1), ENERGY_PREMIUMS)

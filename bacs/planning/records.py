@@ -14,7 +14,7 @@ from bacs.store.journals import Journal, SlotRecord
 SetpointKind = Literal["heating", "cooling", "humidity"]
 SETPOINT_KINDS: tuple[SetpointKind, ...] = get_args(SetpointKind)
 
-_MARGIN_DEVIATIONS = 1.0  # the shortfalls beyond this are few and small: about 0.01 K on average
+_MARGIN_DEVIATIONS = 0.6  # the shortfalls beyond this are small, and partly the sensor's noise
 _LEAST_MARGIN_K = 0.05  # a sensor's noise
 _LARGEST_MARGIN_K = 1.5  # a larger shortfall is a fault of the plant, which more margin would not cure
 

@@ -5,13 +5,19 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from tests.support.sites import DAY, HOUR, T0, slots
+from tests.support.sites import DAY, HOUR, T0, bus, point, slots
 
 NOW = T0 + 15 * DAY  # a Tuesday's midnight
 TARIFF = """[tariff]
 price = 0.22
 periods = [{ daily = "23:00-07:00", price = 0.12 }, { daily = "07:00-11:00", price = 0.36 }]
 """
+# The zone's keys for control, and the points that they name.
+IN_CONTROL = """mode = "control"
+control = { heating = "h", cooling = "c", heartbeat = false, fallback = { heating = 21, cooling = 24 } }
+"""
+_WRITE = "write = { min = 15, max = 28 }\n"
+WIRING = bus(502, d=1) + point("h", 0, unit="degC") + _WRITE + point("c", 1, unit="degC") + _WRITE
 
 
 def history(level=False, start=T0):

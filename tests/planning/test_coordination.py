@@ -10,8 +10,8 @@ from bacs.planning.records import PLANS
 from bacs.planning.shared import SharedInputs
 from bacs.planning.thermal import identification
 from bacs.store import outlooks
-from tests.planning.office import NOW, TARIFF, history
-from tests.support.sites import DAY, HOUR, SLOT, bus, load, point
+from tests.planning.office import IN_CONTROL, NOW, TARIFF, WIRING, history
+from tests.support.sites import DAY, HOUR, SLOT, load
 
 THREE = ["a", "b", "c"]
 METER = 'meter = "site"\n[points.site]\nunit = "kW"\n'
@@ -144,20 +144,27 @@ def test_a_plan_that_is_asked_for_is_the_one_that_the_service_would_record(offic
     assert setpoints.plan(store, "z1", NOW) == recorded
 
 
-def test_plans_leave_room_for_the_overshoot_that_set_the_peak(office):
-    """The zone drew half as much again as planned. Using all of that peak would set a higher one in the next slot."""
-    write = "write = { min = 15, max = 28 }\n"
-    wired = bus(502, d=1) + point("h", 0, unit="degC") + write + point("c", 1, unit="degC") + write
-    control = 'control = { heating = "h", cooling = "c", heartbeat = false, fallback = { heating = 21, cooling = 24 } }'
-    tariff = f"{TARIFF}demand_charge = 15\nbilling_day = {NOW.day}\n{wired}"
-    store = office(keys=f'mode = "control"\n{control}', more=tariff, rows=history()[: NOW - SLOT])
+def plans_around_an_overshoot(office, factor):
+    """The first plan of a month, and the next, after the zone has drawn so many times what was planned."""
+    tariff = f"{TARIFF}demand_charge = 40\nbilling_day = {NOW.day}\n{WIRING}"
+    store = office(keys=IN_CONTROL, more=tariff, rows=history()[: NOW - SLOT])
     load(store, history().tail(1)[["air", "out"]])
     (first,) = plans(store)
-    now = history().tail(1).assign(heat=1.5 * first.power_kw[0])
+    now = history().tail(1).assign(heat=factor * first.power_kw[0])
     load(store, pd.concat([now, now.shift(freq=SLOT)]))
-    second = setpoints.plan(store, "z", NOW + SLOT)
+    return first, setpoints.plan(store, "z", NOW + SLOT)
+
+
+def test_plans_leave_room_for_the_overshoot_that_set_the_peak(office):
+    """Using all of that peak would set a higher one in the next slot."""
+    first, second = plans_around_an_overshoot(office, 1.5)
     assert second.site_peak.so_far_kw == pytest.approx(1.5 * first.power_kw[0], abs=0.01)
-    assert second.expected.peak_kw == pytest.approx(first.power_kw[0], rel=0.1)
+    assert second.power_kw[0] == pytest.approx(first.power_kw[0], rel=0.1)
+
+
+def test_a_large_overshoot_at_night_leaves_the_plan_half_of_the_peak(office):
+    _, second = plans_around_an_overshoot(office, 3)
+    assert second.power_kw[0] == pytest.approx(second.site_peak.so_far_kw / 2 / PLANNED_LOAD_FACTOR, abs=0.01)
 
 
 def test_the_other_load_is_expected_to_follow_the_weather(office):

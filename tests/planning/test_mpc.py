@@ -104,8 +104,29 @@ def test_heat_left_in_a_mass_is_valued_by_what_it_gives_back():
     assert value == pytest.approx(0.85 * 3 * np.array([1, 2]) / 0.5)
 
 
+@pytest.mark.parametrize(("leeway", "cooling"), [(0.0, 2), (1.5, 0.5), (3.0, 0)])
+def test_the_plant_does_not_slow_a_drift_that_its_setpoint_leaves_room_for(leeway, cooling):
+    """The zone would warm by 3 K, and the setpoint moves 1 K a step."""
+    case = problem([1], keeps=1.0, low=10, ramp=1, gain=3)
+    solution = mpc.solve(replace(case, limits=replace(case.limits, leeway=(0, leeway))))
+    assert solution.power[0, COOL] == pytest.approx(cooling, abs=1e-6)
+
+
+def test_a_reserve_of_capacity_starts_a_recovery_earlier():
+    case = problem([1.01, 1], keeps=1.0, low=np.array([20, 24]), capacity=4)
+    wary = replace(case, limits=replace(case.limits, reserve=np.array([0, 0.25])))
+    assert mpc.solve(case).power[:, HEAT] == pytest.approx([0, 4], abs=1e-6)
+    assert mpc.solve(wary).power[:, HEAT] == pytest.approx([1, 3], abs=1e-6)
+
+
+@pytest.mark.parametrize(("gain", "cause"), [(np.nan, "not a number"), (1e30, "too large")])
+def test_a_problem_with_an_unusable_number_is_refused(gain, cause):
+    with pytest.raises(SolverError, match=cause):
+        mpc.solve(problem([1, 1], gain=gain))
+
+
 def test_a_problem_without_a_solution_raises_the_solvers_message():
-    with pytest.raises(SolverError, match="infeasible"):
+    with pytest.raises(SolverError, match="Infeasible"):
         mpc.solve(problem([1, 1], capacity=-1))
 
 

@@ -33,9 +33,14 @@ def test_it_preheats_before_the_peak_keeps_the_band_and_the_ramp_and_says_why(of
 
 def test_less_heat_is_stored_at_night_where_fans_may_have_to_run_for_it(office):
     tariff = TARIFF.replace("0.36", "0.22")
-    plans = [setpoints.plan(office(has_fans=has_fans, more=tariff), "z", NOW) for has_fans in (False, True)]
-    without_fans, with_fans = (sum(plan.power_kw[:28]) for plan in plans)
-    assert with_fans < 0.95 * without_fans
+    without_fans, with_fans = (
+        setpoints.plan(office("heating_cop = 3", has_fans=has_fans, more=tariff), "z", NOW)
+        for has_fans in (False, True)
+    )
+    assert sum(with_fans.power_kw[:12]) < 0.5 * sum(without_fans.power_kw[:12])
+    # Shortly before opening the fans run anyway. Their guessed power is no part of the cost that is shown.
+    assert at(with_fans, "power_kw", 6) >= at(without_fans, "power_kw", 6)
+    assert with_fans.expected.cost == pytest.approx(np.dot(with_fans.power_kw, with_fans.price) / 4, rel=1e-3)
 
 
 def test_less_heat_is_stored_on_the_word_of_a_poorer_model(office, office_model):

@@ -6,8 +6,8 @@ from bacs.planning import setpoints
 from bacs.planning.records import PLAN_STEPS, PLANS, SETPOINTS
 from bacs.store import control_changes
 from bacs.store.control_changes import ControlChange, ControlReason, ControlState
-from tests.planning.office import NOW, TARIFF
-from tests.support.sites import DAY, HOUR, SLOT, T0, bus, point
+from tests.planning.office import IN_CONTROL, NOW, TARIFF, WIRING
+from tests.support.sites import DAY, HOUR, SLOT, T0
 
 
 def stored(store, name):
@@ -42,7 +42,7 @@ def test_when_the_solver_fails_the_zone_follows_its_band_and_its_old_plan_is_wit
     assert [record.basis for record in records] == ["plan", "band"]
     assert "There is no plan, because the solver failed." in records[-1].reason
     assert ([step.time for step in steps], plan) == ([NOW - SLOT], None)
-    assert "infeasible" in caplog.text
+    assert "Infeasible" in caplog.text
 
 
 def test_zones_that_are_recorded_together_get_what_each_gets_alone(office):
@@ -68,13 +68,19 @@ def test_a_zone_that_fails_is_logged_and_the_others_are_recorded(office, caplog)
     assert "Setting the setpoints of gone failed" in caplog.text
 
 
-@pytest.mark.parametrize(("state", "learns"), [("controlling", True), ("overridden", False), ("fallback", False)])
-def test_the_margin_learns_only_from_slots_in_which_the_plan_was_followed(office, state, learns):
+@pytest.mark.parametrize(
+    ("state", "plant", "learns"),
+    [
+        ("controlling", "", True),
+        ("overridden", "", False),
+        ("fallback", "", False),
+        ("controlling", "peak_power = 1", False),
+    ],
+    ids=["followed", "overridden", "fallback", "flat out"],
+)
+def test_the_margin_learns_only_where_the_thermostat_could_have_followed_the_plan(office, state, plant, learns):
     """The zone falls to its setback, though the plan holds it at 20 °C."""
-    write = "write = { min = 15, max = 28 }\n"
-    wired = bus(502, d=1) + point("h", 0, unit="degC") + write + point("c", 1, unit="degC") + write
-    control = 'control = { heating = "h", cooling = "c", heartbeat = false, fallback = { heating = 21, cooling = 24 } }'
-    store = office(keys=f'mode = "control"\n{control}', more=TARIFF + wired, setback=None)
+    store = office(plant, keys=IN_CONTROL, more=TARIFF + WIRING, setback=None)
     with store.write() as connection:
         control_changes.add(connection, ControlChange("z", T0, ControlState(state), ControlReason.SETPOINTS, ""))
     for step in range(4):

@@ -60,6 +60,18 @@ def test_air_setpoints_allow_for_the_surfaces(zone, keys, steady, source, operat
     assert levels(reply) == pytest.approx((20.5, 23.5, 42.5 - operative, 45.5 - operative), abs=0.01)
 
 
+@pytest.mark.parametrize(("radiant", "side"), [(1.0, "cooling"), (-1.0, "heating")])
+def test_a_zone_with_plant_and_no_plan_answers_a_sudden_change_of_its_surfaces(zone, radiant, side):
+    store = zone(
+        'operative_temperature = "x"\nplant = { heating = "heat" }\n[points.heat]\nunit = "kW"', air=22, out=2, x=22
+    )
+    load(store, pd.DataFrame({"air": 22.0, "out": 2.0, "x": 22 + radiant}, slots(1, NOW)))
+    reply = setpoint(store, "z", NOW + SLOT)
+    level = getattr(reply, side)
+    assert (reply.basis, abs(reply.offset) < 0.3) == ("band", True)
+    assert level.air + radiant == pytest.approx(level.operative, abs=0.21)
+
+
 def test_a_wild_operative_sensor_moves_the_air_setpoints_only_so_far(zone):
     assert levels(setpoint(zone('operative_temperature = "x"', air=22, out=2, x=85), "z", NOW))[2:] == (17.5, 20.5)
 
