@@ -4,6 +4,8 @@ Buildings differ in which relation still holds next month. With N(x) = W2·tanh(
 
     line                     y = w·x + b                           extrapolates
     line and curves          y = w·x + Σ fⱼ(xⱼ) + b                bends, in one input at a time
+    sparse line              y = w·x + b                           only the strongest inputs, whose effects last best
+    sparse curves            y = Σ fⱼ(xⱼ) + b                      the same, with bends
     nets                     y = N(x) + b                          interactions; levels off beyond the training range
     line and nets            y = w·x + N(x) + b                    interactions; extrapolates
     timetable and nets       y = Σ fⱼ(xⱼ) + g(xₐ, xᵦ) + N(x) + b   a table such as hour by weekday
@@ -33,6 +35,8 @@ from bacs.ml.regression import ridge, robust_lasso
 _LINE_PENALTY = 0.07
 _CURVE_PENALTY = 0.04
 _LINE_AMONG_CURVES_PENALTY = 0.05  # lower than that of the sigmoids that could mimic a line, but not extrapolate it
+_SPARSE_LINE_PENALTY = 0.2
+_SPARSE_CURVES_FACTOR = 5  # on the penalties of the lines and curves
 _CHOSEN_INPUT_PENALTY = 0.03  # for the line under a network, whose inputs have been chosen already
 _TIMETABLE_PENALTY = 1e-4  # of ridge regression, relative to the MSE
 _SIGMOIDS_EACH = 6
@@ -60,6 +64,14 @@ class FittingRows:
     @cached_property
     def line(self) -> Network:
         return self._lasso(self._lines, self.target, np.full(len(self._lines), _LINE_PENALTY))
+
+    @cached_property
+    def sparse_line(self) -> Network:
+        return self._lasso(self._lines, self.target, np.full(len(self._lines), _SPARSE_LINE_PENALTY), adaptive=True)
+
+    @cached_property
+    def sparse_curves(self) -> Network:
+        return self._curves(self.target, adaptive=True, penalty_factor=_SPARSE_CURVES_FACTOR)
 
     def line_in(self, columns: Indices) -> Network:
         basis = Basis(self._lines.neurons, self._lines.mixing[:, columns])
@@ -99,10 +111,10 @@ class FittingRows:
     def _lines_and_curves(self) -> Basis:
         return self._lines + bases.curves(self.inputs, _SIGMOIDS_EACH)
 
-    def _curves(self, target: Array, adaptive: bool) -> Network:
+    def _curves(self, target: Array, adaptive: bool, penalty_factor: float = 1) -> Network:
         penalties = np.full(len(self._lines_and_curves), _CURVE_PENALTY)
         penalties[: len(self._lines)] = _LINE_AMONG_CURVES_PENALTY
-        return self._lasso(self._lines_and_curves, target, penalties, adaptive)
+        return self._lasso(self._lines_and_curves, target, penalty_factor * penalties, adaptive)
 
     def _lasso(self, basis: Basis, target: Array, penalties: Array, adaptive: bool = False) -> Network:
         return basis.network(robust_lasso(basis(self.inputs), target, penalties, adaptive))
@@ -176,6 +188,8 @@ Candidate = RegressionCandidate | NetworksCandidate
 CANDIDATES: tuple[Candidate, ...] = (
     RegressionCandidate("line", lambda sample: sample.line),
     RegressionCandidate("line and curves", lambda sample: sample.line_and_curves),
+    RegressionCandidate("sparse line", lambda sample: sample.sparse_line),
+    RegressionCandidate("sparse curves", lambda sample: sample.sparse_curves),
     NetworksCandidate("nets", None, inputs=4, neurons=8, decay=0.001, epochs=24, members=2),
     NetworksCandidate("line and nets", FittingRows.line_in, inputs=6, neurons=10, decay=0.002, epochs=24),
     NetworksCandidate(
