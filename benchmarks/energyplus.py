@@ -10,7 +10,7 @@ from bacs_simulators.energyplus.engine import EnergyPlusModel
 from bacs_simulators.energyplus.idf import Idf, locate
 from benchmarks.buildings import print_row
 
-# No setting may be chosen on these. The three offices in their home climates, Denver and Chicago, are there for that.
+# No setting may be chosen on these. docs/benchmarks.md names the buildings and climates that are there for that.
 SCORED = {"ASHRAE901_OfficeSmall": "Sterling", "RefBldgMediumOffice": "Newark", "RefBldgStand-aloneRetail": "Willard"}
 _DAYS = 14
 

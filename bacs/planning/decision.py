@@ -34,7 +34,6 @@ from bacs.store.control_changes import ControlState
 logger = logging.getLogger(__name__)
 
 _LEAST_TIME_ON_BAND = HOUR  # so that a cause that comes and goes does not move the setpoints to and fro
-_ARRIVAL_SLOTS = 3
 _SOLVER_FAILED = "There is no plan, because the solver failed."
 
 
@@ -239,9 +238,7 @@ def _air_setpoints(site: Site, situation: _Situation, plan: ZonePlan | None, ram
                 *conversion(previous.unit, CELSIUS).both((previous.heating.air, previous.cooling.air))
             )
         air = air_setpoints.from_plan(plan.solution, ramped.setpoints, last_air, situation.max_offset, deadband)
-        # The slots just before opening are left out, since the zone must arrive on time.
-        stays_closed = situation.limits.is_closed[:_ARRIVAL_SLOTS].all()
-        if last_air and plan.is_cycling and stays_closed and not situation.limits.humidity:
+        if last_air and plan.holds_setpoints:
             air = air_setpoints.steadied(air, last_air, plan.solution, deadband)
     else:
         air = air_setpoints.from_offset(ramped.setpoints, ramped.offset)

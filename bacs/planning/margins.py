@@ -6,7 +6,7 @@ limit, that shortfall s, in K, has a mean m and a standard deviation d, in which
     m  <- m + w (s - m)
     d² <- (1 - w) d² + w (s - m)²
 
-The margin is m + d (`Shortfall.margin`). Each slot's record carries m and d to the next in its `aim`.
+The margin is m + 0.6 d (`Shortfall.margin`). Each slot's record carries m and d to the next in its `aim`.
 """
 
 import math

@@ -18,6 +18,7 @@ from bacs.planning.horizon import Horizon
 from bacs.planning.limits import Limits
 from bacs.planning.margins import Margins
 from bacs.planning.mpc import MpcLimits, MpcProblem, MpcSolution
+from bacs.planning.night_running import night_share
 from bacs.planning.prediction import COOL, HEAT, PredictionModel
 from bacs.planning.ramps import SetpointPair, SetpointPolicy, SetpointSchedule
 from bacs.planning.rates import EnergyRates, energy_rates
@@ -48,7 +49,7 @@ _RESERVE_SHARE = 0.12
 _DOUBTFUL_ERROR_SHARE = 0.25  # of the error of supposing no change. A model that is this far out is doubted in full
 _CYCLE_HOURS = 0.75  # plant that cycles is both on and off within this long
 _OFF_SHARE = 0.3  # of its power when it is on
-_EARLY_HOURS = 0.25  # a tighter limit is met this early, because thermostats lag
+_ARRIVAL_SLOTS = 3  # before opening, in which the setpoints follow the plan closely, so that the zone arrives on time
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +60,7 @@ class PreparedPlan:
     rates: EnergyRates
     outdoor: Array  # as expected in each slot
     has_outlook: bool
-    is_cycling: bool  # whether the plant is going on and off by itself, as it does on a night cycle
+    holds_setpoints: bool  # whether they are kept steady, rather than follow the swings of plant that cycles
     knows_capacity: tuple[bool, ...]  # for each side, whether it is declared. A learnt one may be far too low
     minds_peak: bool  # whether power above the plan's would be charged for, or break a limit
 
@@ -71,7 +72,7 @@ class ZonePlan:
     rates: EnergyRates
     outdoor: Array  # as expected in each slot
     has_outlook: bool
-    is_cycling: bool
+    holds_setpoints: bool
 
 
 def prepare_plan(
@@ -130,14 +131,15 @@ def prepare_plan(
         present_power=recent_power.mean(axis=0) if is_cycling else recent_power[-1],
         doubt=doubt,
     )
+    minds_peak = site.tariff.limits_the_peak or plant.peak_power is not None
     return PreparedPlan(
         problem=problem,
         rates=rates,
         outdoor=outdoor,
         has_outlook=weather.has_outlook,
-        is_cycling=is_cycling,
+        holds_setpoints=is_cycling and _may_hold_setpoints(limits, minds_peak),
         knows_capacity=tuple(bool(getattr(plant, f"{side}_capacity")) for side in SIDES),
-        minds_peak=site.tariff.limits_the_peak or plant.peak_power is not None,
+        minds_peak=minds_peak,
     )
 
 
@@ -151,7 +153,7 @@ def finish_plan(prepared: PreparedPlan, solution: MpcSolution, policy: SetpointP
         rates=prepared.rates,
         outdoor=prepared.outdoor,
         has_outlook=prepared.has_outlook,
-        is_cycling=prepared.is_cycling,
+        holds_setpoints=prepared.holds_setpoints,
     )
 
 
@@ -171,6 +173,15 @@ def _leeway(limits: Limits, last: SetpointPair | None, operative: float) -> tupl
 
 def _is_cycling(power: Array) -> bool:
     return bool(power.min() < _OFF_SHARE * power.max())
+
+
+def _may_hold_setpoints(limits: Limits, minds_peak: bool) -> bool:
+    """A held setpoint may lie far from the air. When the fans start for the day, all zones would then run flat out."""
+    if limits.humidity:
+        return False
+    if minds_peak:
+        return bool(night_share(limits.is_closed, limits.horizon.step_hours)[0] > 0)
+    return bool(limits.is_closed[:_ARRIVAL_SLOTS].all())
 
 
 def _check_fresh(site: Site, zone: Zone, history: ThermalHistory) -> None:
@@ -250,17 +261,14 @@ def _may_change(horizon: Horizon, periods: np.ndarray) -> np.ndarray:
 
 
 def _tightened(limits: Limits, margins: Margins, deadband: float) -> tuple[Array, Array]:
-    """The MPC's limits for each slot: the tightest from its start to a little after its end, less the margins."""
-    early_steps = round(_EARLY_HOURS / limits.horizon.step_hours)
-    steps = len(limits.low) - 1
-    windows = np.minimum(np.arange(early_steps + 2)[:, None] + np.arange(steps), steps)  # a column for each slot
-    low = limits.coolest[windows].max(axis=0)
-    high = limits.warmest[windows].min(axis=0)
+    """The MPC's limits for each slot: the tighter of those at its start and its end, less the margins."""
+    low = np.maximum(limits.coolest[:-1], limits.coolest[1:])
+    high = np.minimum(limits.warmest[:-1], limits.warmest[1:])
     # In a narrow band both margins shrink alike, so that the deadband still fits between them.
     share = np.clip((high - low - deadband) / (margins.low.margin + margins.high.margin), 0, 1)
     if not limits.humidity:
         # Nobody is there to feel a small shortfall from the setback.
-        share = np.where(limits.is_closed[windows].all(axis=0), 0, share)
+        share = np.where(limits.is_closed[:-1] & limits.is_closed[1:], 0, share)
     low = low + margins.low.margin * share
     high = high - margins.high.margin * share
     return low, np.maximum(high, low)

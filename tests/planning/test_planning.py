@@ -72,6 +72,20 @@ def test_a_setpoint_is_held_through_the_swings_of_plant_that_cycles_at_night(off
     assert air == pytest.approx(higher.air if is_held else fresh.heating.air, abs=0.01)
 
 
+@pytest.mark.parametrize(("charge", "is_held"), [("", True), ("demand_charge = 1\n", False)])
+def test_under_a_demand_charge_no_setpoint_is_held_into_the_hours_when_the_fans_start(office, charge, is_held):
+    start = NOW + 5 * HOUR + 2 * SLOT
+    rows = history()
+    rows = pd.concat([rows, rows.loc[NOW - DAY + SLOT : start - DAY].shift(freq=DAY)])
+    rows.loc[start - 3 * SLOT : start - SLOT, "heat"] = [9.0, 0.0, 9.0]
+    store = office(rows=rows, more=TARIFF + charge)
+    fresh = setpoints.setpoint(store, "z", start, start)
+    higher = fresh.heating.model_copy(update={"air": fresh.heating.air + 1})
+    SETPOINTS.add(store, "z", [fresh.model_copy(update={"time": start - SLOT, "heating": higher})])
+    air = setpoints.setpoint(store, "z", start, start).heating.air
+    assert air == pytest.approx(higher.air if is_held else fresh.heating.air, abs=0.01)
+
+
 def test_each_objective_gives_the_least_of_what_it_names(office):
     totals = {}
     for objective in ("cost", "energy", "carbon"):

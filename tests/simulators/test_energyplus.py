@@ -83,6 +83,15 @@ def test_the_tuned_schedule_is_the_cheapest_comfortable_one_for_each_tariff():
     assert [schedules.tuned(case, tried, tariff).preheat_hours for tariff in ("time-of-use", "demand")] == [2, 8]
 
 
+def test_where_no_schedule_is_comfortable_the_rival_does_not_run_day_and_night_for_a_trifle():
+    tried = {
+        Schedule(0, 1): Score(90, 0, 0, 0, discomfort_kh=7, worst_zone_kh=9),
+        Schedule(5, 1): Score(100, 0, 0, 0, discomfort_kh=4.6, worst_zone_kh=9),
+        Schedule(72, 2.5): Score(170, 0, 0, 0, discomfort_kh=4, worst_zone_kh=9),
+    }
+    assert schedules.tuned(EnergyPlusCase(None, "winter"), tried, "time-of-use") == Schedule(5, 1)
+
+
 @pytest.mark.full
 def test_the_service_stays_in_control_of_the_small_office_and_keeps_it_comfortable(monkeypatch):
     monkeypatch.setattr(schedules, "_PREHEAT_HOURS", (3,))  # the whole search would take longer than the rest

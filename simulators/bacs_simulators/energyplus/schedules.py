@@ -23,30 +23,48 @@ def run_schedule(case: EnergyPlusCase, schedule: Schedule, past_days: int = PAST
 
 def search(case: EnergyPlusCase) -> dict[Schedule, Score]:
     """For each start, the margins that were tried on the way to the least that is comfortable."""
+    tried = _search_starts(case, _usual_tolerance(case))
+    if _tolerance(case, tried) > _usual_tolerance(case):
+        tried |= _search_starts(case, _tolerance(case, tried))
+    return tried
+
+
+def tuned(case: EnergyPlusCase, tried: dict[Schedule, Score], tariff: Tariff) -> Schedule:
+    """The cheapest comfortable schedule."""
+    tolerated = _tolerance(case, tried)
+    comfortable = [schedule for schedule, score in tried.items() if score.discomfort_kh <= tolerated]
+    return min(comfortable, key=lambda schedule: tried[schedule].cost(tariff))
+
+
+def _usual_tolerance(case: EnergyPlusCase) -> float:
+    return _TOLERATED_KH_A_DAY * case.days
+
+
+def _tolerance(case: EnergyPlusCase, tried: dict[Schedule, Score]) -> float:
+    """Where the plant is too small to hold the band, the tolerance counts from the least discomfort that was reached.
+
+    The most comfortable schedule of all would run flat out day and night, and any controller would beat it.
+    """
+    usual = _usual_tolerance(case)
+    least = min(score.discomfort_kh for score in tried.values())
+    return usual if least <= usual else least + usual
+
+
+def _search_starts(case: EnergyPlusCase, tolerated: float) -> dict[Schedule, Score]:
     tried: dict[Schedule, Score] = {}
     margin = 1.0
     for preheat in _PREHEAT_HOURS:
-        by_margin = _search_margin(case, preheat, margin)
+        by_margin = _search_margin(case, preheat, margin, tolerated)
         tried |= {Schedule(preheat, margin): score for margin, score in by_margin.items()}
-        comfortable = [margin for margin, score in by_margin.items() if score.discomfort_kh <= _tolerated(case)]
+        comfortable = [margin for margin, score in by_margin.items() if score.discomfort_kh <= tolerated]
         if not comfortable and preheat != _PREHEAT_HOURS[0]:
             break  # a later start would be worse still
         margin = min(comfortable, default=margin)
     return tried
 
 
-def tuned(case: EnergyPlusCase, tried: dict[Schedule, Score], tariff: Tariff) -> Schedule:
-    """The cheapest comfortable schedule, or else the most comfortable."""
-    return min(tried, key=lambda key: (max(tried[key].discomfort_kh, _tolerated(case)), tried[key].cost(tariff)))
-
-
-def _tolerated(case: EnergyPlusCase) -> float:
-    return _TOLERATED_KH_A_DAY * case.days
-
-
-def _search_margin(case: EnergyPlusCase, preheat: float, margin: float) -> dict[float, Score]:
+def _search_margin(case: EnergyPlusCase, preheat: float, margin: float, tolerated: float) -> dict[float, Score]:
     """Bracket the margin, and then interpolate: the square root of discomfort is nearly linear in it."""
-    tolerated = _tolerated(case)
     scores: dict[float, Score] = {}
     too_little = enough = None
     step = _FIRST_STEP_K
