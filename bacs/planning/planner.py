@@ -61,7 +61,8 @@ class PreparedPlan:
     outdoor: Array  # as expected in each slot
     has_outlook: bool
     holds_setpoints: bool  # whether they are kept steady, rather than follow the swings of plant that cycles
-    knows_capacity: tuple[bool, ...]  # for each side, whether it is declared. A learnt one may be far too low
+    # For each side, whether the plant can give no more than the plan's capacity. A learnt one may be far too low.
+    is_capacity_firm: np.ndarray
     minds_peak: bool  # whether power above the plan's would be charged for, or break a limit
 
 
@@ -138,7 +139,8 @@ def prepare_plan(
         outdoor=outdoor,
         has_outlook=weather.has_outlook,
         holds_setpoints=is_cycling and _may_hold_setpoints(limits, minds_peak),
-        knows_capacity=tuple(bool(getattr(plant, f"{side}_capacity")) for side in SIDES),
+        is_capacity_firm=np.array([getattr(plant, f"{side}_capacity") or np.inf for side in SIDES])
+        <= mpc_limits.capacity,
         minds_peak=minds_peak,
     )
 
@@ -146,7 +148,7 @@ def prepare_plan(
 def finish_plan(prepared: PreparedPlan, solution: MpcSolution, policy: SetpointPolicy, step_hours: float) -> ZonePlan:
     # A quick thermostat would reach a setpoint that runs ahead too soon, with more power than was planned.
     lead_hours = 0 if prepared.minds_peak else _SETPOINT_LEAD_HOURS
-    push = _FLAT_OUT_PUSH_K * (solution.is_flat_out & prepared.knows_capacity & (not prepared.minds_peak))
+    push = _FLAT_OUT_PUSH_K * (solution.is_flat_out & prepared.is_capacity_firm)
     return ZonePlan(
         solution=solution,
         goals=_setpoints(solution, policy, step_hours, lead_hours, push),

@@ -50,14 +50,24 @@ def test_less_heat_is_stored_on_the_word_of_a_poorer_model(office, office_model)
     assert wary.expected.energy_kwh < bold.expected.energy_kwh
 
 
-def test_the_setpoint_lies_beyond_the_plan_where_a_declared_capacity_is_used_in_full(office):
-    store = office("heating_capacity = 20")
+@pytest.mark.parametrize("limit", ["", "peak_limit = 100\n"])
+def test_the_setpoint_lies_beyond_the_plan_where_a_declared_capacity_is_used_in_full(office, limit):
+    store = office("heating_capacity = 20", more=TARIFF + limit)
     identification.identify(store, "z", NOW)
     plan = setpoints.plan(store, "z", NOW)
     flat_out = np.flatnonzero(np.array(plan.power_kw[:16]) > 19.9)[4:]
     leads = np.array(plan.heating)[flat_out] - np.array(plan.operative)[flat_out]
     assert len(leads)
     assert leads.min() > 0.5
+
+
+def test_no_setpoint_lies_beyond_the_plan_where_peak_power_holds_the_plant_back(office):
+    store = office("heating_capacity = 30\nheating_cop = 1\npeak_power = 20")
+    identification.identify(store, "z", NOW)
+    plan = setpoints.plan(store, "z", NOW)
+    held_back = np.flatnonzero(np.array(plan.power_kw[:16]) > 19.9)[4:]
+    assert len(held_back)
+    assert (np.array(plan.heating)[held_back] - np.array(plan.operative)[held_back]).max() < 0.1
 
 
 @pytest.mark.parametrize(("last_slots", "is_held"), [([9.0, 0.0, 9.0], True), ([6.0, 6.0, 6.0], False)])
