@@ -7,7 +7,7 @@ takes these steps. They work in °C, and only the stored `records` are in the zo
     limits         its band over the `horizon`, by the `season`, its `occupancy`, the `humidity` and the daily `swing`
     margins        how far inside those limits a plan must stay
     planner        the `thermal` model's state and the `expectations` of weather and prices make a `prediction` model.
-                   The `mpc` finds the best power for it, and the planner turns that into operative setpoints
+                   The `mpc` finds the best power for it, and `thermostat` turns that into operative setpoints
     coordination   zones that draw on the same `pools` of power are solved as one `joint` programme, at their `rates`.
                    The room in a pool follows from the measured `loads`, the `demand` charge and the `overshoot`.
                    Both allow for `night_running`

@@ -18,8 +18,7 @@ from bacs.planning.horizon import Horizon
 from bacs.planning.limits import Limits
 from bacs.planning.margins import Margins
 from bacs.planning.mpc import MpcLimits, MpcProblem, MpcSolution
-from bacs.planning.night_running import night_share
-from bacs.planning.prediction import COOL, HEAT, PredictionModel
+from bacs.planning.prediction import PredictionModel
 from bacs.planning.ramps import SetpointPair, SetpointPolicy, SetpointSchedule
 from bacs.planning.rates import EnergyRates, energy_rates
 from bacs.planning.shared import SharedInputs
@@ -30,7 +29,7 @@ from bacs.planning.thermal.estimation import HEAT_BIAS, OPERATIVE_BIAS, check_tr
 from bacs.planning.thermal.history import ThermalHistory
 from bacs.planning.thermal.identification import RCParameters, ThermalModel
 from bacs.planning.thermal.rc_model import AIR, COOLING, HEATING, OUTDOOR, PLANT, SUN, with_derived_inputs
-from bacs.site.plant import SIDES
+from bacs.planning.thermostat import Thermostat
 from bacs.site.schema import Site
 from bacs.site.times import DAY
 from bacs.site.zones import Zone
@@ -40,16 +39,12 @@ _LEAST_HISTORY_HOURS = 12  # of measured air temperature within that
 # The plan's steps grow longer with the lead, which solves far faster: slots, then hours, and then two hours.
 _SLOTS_UNTIL_HOURS = 2.0
 _HOURS_UNTIL_HOURS = 14.0
-_SETPOINT_LEAD_HOURS = 0.25  # a thermostat needs an error before it acts, so its setpoint runs this far ahead
-# Where the plan runs the plant flat out, the setpoint lies further on still, or the thermostat would throttle it.
-_FLAT_OUT_PUSH_K = 0.7
 # A recovery that is planned flat out cannot catch up if the model is wrong. So at full doubt this share of the capacity
 # is kept in reserve while the zone is closed. The present slot may use it.
 _RESERVE_SHARE = 0.12
 _DOUBTFUL_ERROR_SHARE = 0.25  # of the error of supposing no change. A model that is this far out is doubted in full
 _CYCLE_HOURS = 0.75  # plant that cycles is both on and off within this long
 _OFF_SHARE = 0.3  # of its power when it is on
-_ARRIVAL_SLOTS = 3  # before opening, in which the setpoints follow the plan closely, so that the zone arrives on time
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,10 +55,7 @@ class PreparedPlan:
     rates: EnergyRates
     outdoor: Array  # as expected in each slot
     has_outlook: bool
-    holds_setpoints: bool  # whether they are kept steady, rather than follow the swings of plant that cycles
-    # For each side, whether the plant can give no more than the plan's capacity. A learnt one may be far too low.
-    is_capacity_firm: np.ndarray
-    minds_peak: bool  # whether power above the plan's would be charged for, or break a limit
+    thermostat: Thermostat
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -132,30 +124,23 @@ def prepare_plan(
         present_power=recent_power.mean(axis=0) if is_cycling else recent_power[-1],
         doubt=doubt,
     )
-    minds_peak = site.tariff.limits_the_peak or plant.peak_power is not None
     return PreparedPlan(
         problem=problem,
         rates=rates,
         outdoor=outdoor,
         has_outlook=weather.has_outlook,
-        holds_setpoints=is_cycling and _may_hold_setpoints(limits, minds_peak),
-        is_capacity_firm=np.array([getattr(plant, f"{side}_capacity") or np.inf for side in SIDES])
-        <= mpc_limits.capacity,
-        minds_peak=minds_peak,
+        thermostat=Thermostat.of(site, plant, problem, limits, last, is_cycling),
     )
 
 
 def finish_plan(prepared: PreparedPlan, solution: MpcSolution, policy: SetpointPolicy, step_hours: float) -> ZonePlan:
-    # A quick thermostat would reach a setpoint that runs ahead too soon, with more power than was planned.
-    lead_hours = 0 if prepared.minds_peak else _SETPOINT_LEAD_HOURS
-    push = _FLAT_OUT_PUSH_K * (solution.is_flat_out & prepared.is_capacity_firm)
     return ZonePlan(
         solution=solution,
-        goals=_setpoints(solution, policy, step_hours, lead_hours, push),
+        goals=prepared.thermostat.setpoints(solution, policy, step_hours),
         rates=prepared.rates,
         outdoor=prepared.outdoor,
         has_outlook=prepared.has_outlook,
-        holds_setpoints=prepared.holds_setpoints,
+        holds_setpoints=prepared.thermostat.holds_setpoints,
     )
 
 
@@ -175,15 +160,6 @@ def _leeway(limits: Limits, last: SetpointPair | None, operative: float) -> tupl
 
 def _is_cycling(power: Array) -> bool:
     return bool(power.min() < _OFF_SHARE * power.max())
-
-
-def _may_hold_setpoints(limits: Limits, minds_peak: bool) -> bool:
-    """A held setpoint may lie far from the air. When the fans start for the day, all zones would then run flat out."""
-    if limits.humidity:
-        return False
-    if minds_peak:
-        return bool(night_share(limits.is_closed, limits.horizon.step_hours)[0] > 0)
-    return bool(limits.is_closed[:_ARRIVAL_SLOTS].all())
 
 
 def _check_fresh(site: Site, zone: Zone, history: ThermalHistory) -> None:
@@ -274,23 +250,3 @@ def _tightened(limits: Limits, margins: Margins, deadband: float) -> tuple[Array
     low = low + margins.low.margin * share
     high = high - margins.high.margin * share
     return low, np.maximum(high, low)
-
-
-def _setpoints(
-    solution: MpcSolution, policy: SetpointPolicy, step_hours: float, lead_hours: float, push: Array
-) -> SetpointSchedule:
-    """Where a side is to run, its setpoint is the planned temperature. Elsewhere it guards its limit.
-
-    `push` has the K by which each side's setpoint lies beyond the planned temperature in each step.
-    """
-    limits = solution.problem.limits
-    heats, cools = solution.running[:, HEAT], solution.running[:, COOL]
-    steps = np.arange(len(heats))
-    ahead = np.minimum(steps + round(lead_hours / step_hours), steps[-1])
-    planned = solution.operative[ahead]
-    heating = np.where(heats, np.clip(planned + push[:, HEAT], limits.low, limits.high), limits.low)
-    cooling = np.where(cools, np.clip(planned - push[:, COOL], limits.low, limits.high), limits.high)
-    # The idle side gives way, so that the deadband does not hold the working one back.
-    heating = np.where(cools, np.minimum(heating, cooling - policy.deadband), heating)
-    cooling = np.where(heats, np.maximum(cooling, heating + policy.deadband), cooling)
-    return policy.apply_ramp_lead(SetpointSchedule(heating, cooling), step_hours)

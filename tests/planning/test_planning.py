@@ -70,6 +70,23 @@ def test_no_setpoint_lies_beyond_the_plan_where_peak_power_holds_the_plant_back(
     assert (np.array(plan.heating)[held_back] - np.array(plan.operative)[held_back]).max() < 0.1
 
 
+def test_under_a_peak_limit_a_recovery_allows_for_the_droop_of_its_thermostat(office):
+    rows = history()
+    rows.loc[NOW - 3 * SLOT : NOW - SLOT, "heat"] = 6.0
+    store = office(rows=rows, more=TARIFF + "peak_limit = 8\n")
+    fresh = setpoints.setpoint(store, "z", NOW, NOW)
+
+    def lead_after(error):
+        heating = fresh.heating.model_copy(update={"operative": fresh.temperature.operative + error})
+        with store.write() as connection:
+            last = fresh.model_copy(update={"time": NOW - SLOT, "heating": heating})
+            SETPOINTS.write(connection, "z", [last], anew=True)
+        plan = setpoints.plan(store, "z", NOW)
+        return plan.heating[0] - plan.operative[0]
+
+    assert lead_after(0.5) - lead_after(0) == pytest.approx(0.4, abs=0.1)
+
+
 @pytest.mark.parametrize(("last_slots", "is_held"), [([9.0, 0.0, 9.0], True), ([6.0, 6.0, 6.0], False)])
 def test_a_setpoint_is_held_through_the_swings_of_plant_that_cycles_at_night(office, last_slots, is_held):
     rows = history()
