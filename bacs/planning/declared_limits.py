@@ -70,13 +70,13 @@ class LimitCalendar:
         def by_hours() -> Mask:
             return occupancy.by_hours(zone, Horizon(site, self.slots)).is_closed
 
-        is_closed = self._once(("closed", repr(zone.hours)), by_hours)
+        is_closed = self._once(("closed", zone.hours_key), by_hours)
         if not zone.occupancy:
             return is_closed
         is_empty: Mask = ~occupancy.was_open(site, zone, self.slots, read)
         if zone.hours:
             return is_closed & is_empty
-        if site.hours.model_fields_set:
+        if site.hours.names_a_day:
             return is_empty
         return is_empty & ~np.isnan(read(zone.occupancy))
 

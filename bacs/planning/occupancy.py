@@ -59,7 +59,7 @@ def by_point(zone: Zone, horizon: Horizon, past_slots: pd.DatetimeIndex, values:
     if zone.hours is None:
         # Where the history says nothing, the site's hours stand in. With none, comfort comes first.
         usual = _usual_share(site, past_slots[:-1], values[:-1], horizon.boundaries)
-        otherwise = is_open if site.hours.model_fields_set else np.ones(len(is_open), bool)
+        otherwise = is_open if site.hours.names_a_day else np.ones(len(is_open), bool)
         is_open = np.where(np.isnan(usual), otherwise, usual >= _USUALLY)
         is_open &= ~site.hours.is_holiday(horizon.boundaries.tz_convert(site.timezone))
     # The present slot may have only just begun, so the one before counts too.

@@ -52,7 +52,7 @@ class SharedInputs:
         def look_up() -> np.ndarray:
             return occupancy.was_open(self.site, zone, self.recent_slots(span), lambda name: self.recent(name, span))
 
-        return self.once(("open", span, repr(zone.hours), zone.occupancy), look_up)
+        return self.once(("open", span, zone.hours_key, zone.occupancy), look_up)
 
     def opening(self, zone: Zone, horizon: Horizon) -> Opening:
         def expect() -> Opening:
@@ -61,7 +61,7 @@ class SharedInputs:
             values = self.recent(zone.occupancy, PATTERN_SPAN)
             return occupancy.by_point(zone, horizon, self.recent_slots(PATTERN_SPAN), values)
 
-        return self.once(("opening", horizon, repr(zone.hours), zone.occupancy), expect)
+        return self.once(("opening", horizon, zone.hours_key, zone.occupancy), expect)
 
     def daily_means(self, outdoor: str) -> list[float]:
         return self.once(("daily means", outdoor), lambda: season.daily_means(self.store, outdoor, self.slot))

@@ -183,14 +183,16 @@ class Site(Table):
         return self.declared_tariff.observing(self.holidays.days)
 
     def hours_of(self, zone: Zone) -> OpeningHours:
-        """A zone's own hours, which are closed on the site's holidays too, or else the site's."""
+        """A zone's own hours, or else the site's. It closes on the same holidays as the site, unless it says so."""
         if zone.hours is None:
             return self.hours
+        if "site_holidays" not in zone.hours.model_fields_set:
+            return zone.hours.observing(self.hours.holidays)
         return zone.hours.observing(self.declared_hours.holidays + self.holidays.days)
 
     def has_hours(self, zone: Zone) -> bool:
         """Whether anything says when the zone is in use."""
-        return bool(zone.hours or zone.occupancy or self.hours.model_fields_set)
+        return bool(zone.hours or zone.occupancy or self.hours.names_a_day)
 
     def supply(self, plant: Plant, side: Side) -> Supply:
         if name := plant.shared_plant(side):

@@ -192,6 +192,11 @@ class Zone(Table):
         return hours
 
     @property
+    def hours_key(self) -> str | None:
+        """For caches. It is equal for zones that declare the same hours."""
+        return repr((self.hours, sorted(self.hours.model_fields_set))) if self.hours else None
+
+    @property
     def source(self) -> Source:
         """Where the zone's operative temperature comes from."""
         return next((source for key, source in _SOURCES.items() if getattr(self, key)), "assumed")

@@ -9,6 +9,8 @@ from tests.support.sites import HOUR, SLOT
 
 FLAT = '[tariff]\nprice = 0.2\n[points.people]\nkind = "state"\n'
 OCCUPANCY = 'occupancy = "people"'
+ONLY_HOLIDAYS = "[hours]\nholidays = [2030-01-01]\n"
+ROOM = '[points.t]\nunit = "degC"\n[zones.z]\nair_temperature = "t"\n'
 
 
 def open_hours(plan):
@@ -47,9 +49,23 @@ def test_people_who_come_unexpectedly_get_the_band_at_once_unless_they_only_pass
     assert reply.heating.operative >= low
 
 
-def test_a_zone_with_no_hours_is_not_said_to_be_open_or_closed(make_store):
-    store = make_store('[points.t]\nunit = "degC"\n[zones.z]\nair_temperature = "t"\n')
+@pytest.mark.parametrize("hours", ["", ONLY_HOLIDAYS])
+def test_a_zone_with_no_hours_is_not_said_to_be_open_or_closed(make_store, hours):
+    store = make_store(hours + ROOM)
     assert setpoints.setpoint(store, "z", NOW, NOW).is_open is None
+
+
+def test_with_no_opening_times_a_zone_whose_occupancy_is_not_known_counts_as_in_use(make_store):
+    store = make_store(f"{ONLY_HOLIDAYS}{FLAT}{ROOM}{OCCUPANCY}\n")
+    assert setpoints.setpoint(store, "z", NOW, NOW).is_open is True
+
+
+def test_where_the_site_opens_on_holidays_so_do_its_zones_unless_they_say_otherwise(make_store):
+    museum = f'[holidays]\nadd = [{NOW.date()}]\n[hours]\ndaily = "10:00-17:00"\nsite_holidays = false\n'
+    gallery = ROOM + 'hours = { daily = "09:00-13:00" }\n'
+    offices = '[zones.offices]\nair_temperature = "t"\nhours = { daily = "09:00-13:00", site_holidays = true }\n'
+    recorded = setpoints.record_zones(make_store(museum + gallery + offices), ["z", "offices"], NOW + 12 * HOUR)
+    assert {name: setpoint.is_open for name, setpoint in recorded.items()} == {"z": True, "offices": False}
 
 
 @pytest.mark.parametrize("opening", ["08:00", "08:10"])
