@@ -51,7 +51,7 @@ def _print_slots(made: "Plan", timezone: ZoneInfo) -> None:
 def _print_totals(made: "Plan", hours: float) -> None:
     planned, schedule = made.expected, made.following_the_band
     if planned.energy_kwh is None:
-        say("There are no totals, since the plant's kW are not known. A valve needs its capacity in the site file.")
+        say("There are no totals. They need a meter, or a valve with its capacity in the site file, and a known COP.")
         return
     totals = [
         (f"cost, {made.currency}" if made.currency else "cost", planned.cost, schedule.cost),

@@ -106,6 +106,11 @@ class MpcSolution:
         return np.asarray(self.power > _RUNNING_SHARE * capacity)
 
     @cached_property
+    def ends_a_block(self) -> np.ndarray:
+        """Whether the limits were imposed at the step's end. Within a long block the temperature may stray a little."""
+        return np.isin(np.arange(1, len(self.power) + 1), _blocks(self.problem).ends)
+
+    @cached_property
     def is_flat_out(self) -> np.ndarray:
         """Whether the heating, and the cooling, is at its capacity."""
         return np.asarray(self.power >= _FLAT_OUT_SHARE * self.problem.limits.capacity)

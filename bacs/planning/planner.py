@@ -55,6 +55,7 @@ class PreparedPlan:
     rates: EnergyRates
     outdoor: Array  # as expected in each slot
     has_outlook: bool
+    plant_capacity: Array  # of heating and of cooling. `peak_power` may allow a plan less
     thermostat: Thermostat
 
 
@@ -65,6 +66,7 @@ class ZonePlan:
     rates: EnergyRates
     outdoor: Array  # as expected in each slot
     has_outlook: bool
+    plant_capacity: Array  # of heating and of cooling. `peak_power` may allow a plan less
     holds_setpoints: bool
 
 
@@ -129,6 +131,7 @@ def prepare_plan(
         rates=rates,
         outdoor=outdoor,
         has_outlook=weather.has_outlook,
+        plant_capacity=np.array(dynamics.capacity),
         thermostat=Thermostat.of(site, plant, problem, limits, last, is_cycling),
     )
 
@@ -140,6 +143,7 @@ def finish_plan(prepared: PreparedPlan, solution: MpcSolution, policy: SetpointP
         rates=prepared.rates,
         outdoor=prepared.outdoor,
         has_outlook=prepared.has_outlook,
+        plant_capacity=prepared.plant_capacity,
         holds_setpoints=prepared.thermostat.holds_setpoints,
     )
 

@@ -36,7 +36,7 @@ def present(
     def shown(celsius: Array) -> list[float]:
         return list((celsius * from_celsius.factor + from_celsius.shift).round(3).tolist())
 
-    band_schedule, by_band = _following_the_band(solution, limits, policy)
+    band_schedule, by_band = _following_the_band(plan, limits, policy)
     misses = _misses(solution, limits, from_celsius.factor)
     sentences = [reasons.for_plan(solution, rates, limits, zone.plant.objective)]
     sentences += [reasons.for_miss(miss, horizon, unit) for miss in misses[:1]]
@@ -78,14 +78,12 @@ def present(
     return whole, first_step
 
 
-def _following_the_band(
-    solution: MpcSolution, limits: Limits, policy: SetpointPolicy
-) -> tuple[SetpointSchedule, MpcSolution]:
+def _following_the_band(plan: ZonePlan, limits: Limits, policy: SetpointPolicy) -> tuple[SetpointSchedule, MpcSolution]:
     """The setpoints without a plan, and what the same model does under them from the same state."""
-    problem = solution.problem
+    problem = plan.solution.problem
     at_slot_ends = policy.band_setpoints(limits.coolest[1:], limits.warmest[1:])
     schedule = policy.apply_ramp_lead(at_slot_ends, limits.horizon.step_hours)
-    power = ideal_thermostat(problem.model, schedule.heating, schedule.cooling, problem.limits.capacity)
+    power = ideal_thermostat(problem.model, schedule.heating, schedule.cooling, plan.plant_capacity)
     return schedule, MpcSolution(problem, power)
 
 
@@ -143,14 +141,20 @@ def _site_peak(solution: MpcSolution) -> SitePeak | None:
 
 
 def _misses(solution: MpcSolution, limits: Limits, units_per_k: float) -> list[Miss]:
-    """The spells in which the planned temperature is outside the band, earliest first."""
-    times = limits.horizon.times
-    distances = {"below": limits.low[1:] - solution.operative, "above": solution.operative - limits.high[1:]}
+    """The spells in which the band cannot be held, earliest first."""
+    times, operative = limits.horizon.times, solution.operative
     misses = []
-    for side, distance in distances.items():
-        for start, end in stretches(distance > _NOTICEABLE_MISS_K):
-            worst = round(distance[start:end].max() * units_per_k, 2)
-            misses.append(Miss(start=times[start], end=times[end], side=side, by=worst))
+    for side, name, inward, limit in ((HEAT, "below", 1, limits.low), (COOL, "above", -1, limits.high)):
+        # The temperature at a slot's end must meet the band of that slot, and that of the next.
+        outside_own, outside_next = inward * (limit[:-1] - operative), inward * (limit[1:] - operative)
+        distance = np.maximum(outside_own, outside_next)
+        for first, end in stretches(distance > _NOTICEABLE_MISS_K):
+            if not (solution.ends_a_block | solution.is_flat_out[:, side])[first:end].any():
+                continue  # a later plan has shorter blocks there, and the power to hold the band
+            start = first if outside_own[first] > _NOTICEABLE_MISS_K else first + 1  # as at an opening
+            end_time = max(times[end], times[start] + limits.horizon.site.interval)
+            worst = round(distance[first:end].max() * units_per_k, 2)
+            misses.append(Miss(start=times[start], end=end_time, side=name, by=worst))
     return sorted(misses, key=lambda miss: miss.start)
 
 

@@ -102,7 +102,7 @@ def energy_rates(shared: SharedInputs, zone: Zone, limits: Limits, outdoor: Arra
         share=share,
         most_power=(plant.peak_power or np.inf) / (fuel + plant.fan_power).max(axis=0),
         is_in_kw=all(has_kw) and not notes,
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),  # both sides may name one point
     )
 
 

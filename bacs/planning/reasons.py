@@ -123,7 +123,7 @@ def for_plan(solution: MpcSolution, rates: EnergyRates, limits: Limits, objectiv
     # The rate of a kWh bought shows the tariff alone, whereas the MPC's weights also follow the COP.
     tariff = np.ones_like(rates.bought) if per_unit is None or objective == "energy" else per_unit / rates.bought
     if solution.running[0].any():
-        return _for_running(solution, tariff, limits, objective)
+        return _for_running(solution, tariff, rates.bought, limits, objective)
     return _for_idling(solution, tariff, limits, objective)
 
 
@@ -148,7 +148,7 @@ def for_miss(miss: Miss, horizon: Horizon, unit: str) -> str:
     return f"The band cannot be held from {start} to {end}: up to {miss.by:.1f} {pretty(unit)} {miss.side} it."
 
 
-def _for_running(solution: MpcSolution, tariff: Array, limits: Limits, objective: str) -> str:
+def _for_running(solution: MpcSolution, tariff: Array, bought: Array, limits: Limits, objective: str) -> str:
     problem, horizon = solution.problem, limits.horizon
     if solution.running[0, COOL]:
         side, limit, inward = COOL, problem.limits.high, -1
@@ -157,14 +157,18 @@ def _for_running(solution: MpcSolution, tariff: Array, limits: Limits, objective
         side, limit, inward = HEAT, problem.limits.low, 1
         limit_name, storing = "lower", "Preheating"
 
-    if inward * (solution.operative[0] - limit[0]) < _AT_THE_LIMIT_K:
+    is_at_the_limit = inward * (solution.operative - limit) < _AT_THE_LIMIT_K
+    if is_at_the_limit[0]:
         if cause := _narrowed_for(limits, side):
             return f"{SIDES[side].capitalize()} just enough {cause}."
         band_name = "setback" if limits.is_closed[0] and limits.is_closed[1] else "band"
         return f"{SIDES[side].capitalize()} just enough to hold the {limit_name} limit of the {band_name}."
 
     # The plant is doing more than the limit needs, so the cause is whichever comes first: a price rise or an opening.
-    ahead = slice(0, round(_LOOK_AHEAD_HOURS / horizon.step_hours))
+    # Nothing is stored for what comes after the slot that follows the zone's return to its limit.
+    look_ahead = round(_LOOK_AHEAD_HOURS / horizon.step_hours)
+    back_at_the_limit = _first(is_at_the_limit)
+    ahead = slice(0, look_ahead if back_at_the_limit is None else min(back_at_the_limit + 2, look_ahead))
     prices = tariff[ahead, side]
     rise = _first_rise(prices)
     tightening = _first(inward * (limit[ahead] - limit[0]) > LIMIT_JUMP_K)
@@ -177,15 +181,25 @@ def _for_running(solution: MpcSolution, tariff: Array, limits: Limits, objective
         return f"{storing} before the {_clock(horizon.times[rise], horizon)} {cause}."
     if tightening is not None and (coming := _tighter_limit(limits, side)):
         return f"{storing} for {coming}."
-    if any(limit.is_reached[ahead].any() for limit in shared_limits_of(solution)):
-        return f"{storing}, to spread the load."
-    if _first_rise(problem.weights[ahead, side]) is not None:
-        return f"{storing} while the weather gives the plant a better COP."
-
-    keeps_running = solution.running[1 : 1 + _STEADY_SLOTS, side].all()
-    if keeps_running and solution.power[ahead, side].max() >= _FLAT_OUT * problem.limits.capacity[side]:
-        return f"{storing}, because the plant will not have power to spare later."
+    is_easing = inward * (solution.operative[_STEADY_SLOTS] - solution.operative[0]) < -_AT_THE_LIMIT_K
+    if not is_easing and (cause := _cause_in_the_plant(solution, bought, side, ahead)):
+        return f"{storing}{cause}."
+    band_limit = limits.low[0] if side == HEAT else limits.high[0]
+    if inward * (band_limit - problem.model.free_response[0]) > _AT_THE_LIMIT_K:
+        return f"{SIDES[side].capitalize()} towards the band."
     return f"Easing off the {SIDES[side]} along the ramp."
+
+
+def _cause_in_the_plant(solution: MpcSolution, bought: Array, side: int, ahead: slice) -> str | None:
+    """Why heat is stored with no price rise or opening ahead, as the end of a sentence."""
+    if any(limit.is_reached[ahead].any() for limit in shared_limits_of(solution)):
+        return ", to spread the load"
+    if _first_rise(bought[ahead, side]) is not None:
+        return " while the weather gives the plant a better COP"
+    keeps_running = solution.running[1 : 1 + _STEADY_SLOTS, side].all()
+    if keeps_running and solution.power[ahead, side].max() >= _FLAT_OUT * solution.problem.limits.capacity[side]:
+        return ", because the plant will not have power to spare later"
+    return None
 
 
 def _tighter_limit(limits: Limits, side: int) -> str | None:

@@ -48,7 +48,8 @@ def plan(store: Store, name: str, slot: datetime) -> Plan:
         return stored
     decision = _decide(SharedInputs(store, slot), name)
     if decision.plan is None:
-        cure = "" if identification.current(store, name) else f" Run `bacs identify {name}`, or wait for the service."
+        model = identification.current(store, name)
+        cure = "" if model and model.dynamics else f" Run `bacs identify {name}`, or wait for the service."
         raise NotReadyError(decision.setpoint.reason + cure)
     return decision.plan
 

@@ -84,3 +84,12 @@ def test_a_move_for_humidity_is_not_put_down_to_temperature(office, air, humidit
     rows = history().assign(air=air, rh=humidity)
     store = office(keys='humidity = "rh"', band='base = "bizot-green"', rows=rows, model=None)
     assert cause in setpoints.setpoint(store, "z", NOW, NOW).reason
+
+
+def test_the_plan_of_a_dry_gallery_says_why_it_stays_below_its_band(office):
+    rows = history()
+    rows = rows.assign(air=17.0, heat=0.3 * (17 - rows["out"]), rh=41.0)
+    band = 'base = "bizot-green", low = 19, high = 24'
+    plan = setpoints.plan(office(keys='humidity = "rh"', band=band, rows=rows, setback=None), "z", NOW)
+    assert plan.misses[0].side == "below"
+    assert "reaching it now would take humidity past its limits" in plan.reason

@@ -142,9 +142,31 @@ def test_a_band_that_cannot_be_held_still_gets_a_plan_that_says_when_and_by_how_
     plan = setpoints.plan(office("peak_power = 4"), "z", NOW)
     miss = plan.misses[0]
     assert (plan.expected.peak_kw, miss.side) == (4, "below")
-    assert miss.start <= NOW + 8 * HOUR < miss.end
+    assert (miss.start, miss.end) == (NOW + 8 * HOUR, NOW + 18 * HOUR)
     assert miss.by == pytest.approx(20 - min(plan.operative[31:71]), abs=0.01)
-    assert "The band cannot be held from 07:45 to" in plan.reason
+    assert "The band cannot be held from 08:00 to 18:00" in plan.reason
+
+
+def test_a_dip_inside_a_long_block_is_no_miss(office):
+    plan = setpoints.plan(office(more="[tariff]\nprice = 0.2\n"), "z", NOW - 15 * HOUR)
+    assert (np.array(plan.low[1:]) - plan.operative[:-1]).max() > 0.1
+    assert plan.misses == []
+
+
+def test_peak_power_does_not_hold_back_the_schedule_that_a_plan_is_compared_with(office):
+    free = setpoints.plan(office(), "z", NOW)
+    limited = setpoints.plan(office("peak_power = 8"), "z", NOW)
+    assert limited.following_the_band == free.following_the_band
+    assert limited.expected.peak_kw <= 8 < limited.following_the_band.peak_kw
+
+
+@pytest.mark.parametrize("cop", ["3", "[[-10, 2], [10, 4]]"])
+def test_a_zone_that_sinks_back_to_its_limit_is_not_said_to_preheat(office, cop):
+    noon = NOW - 12 * HOUR
+    store = office(f"heating_cop = {cop}", more="[tariff]\nprice = 0.2\n", has_fans=True)
+    plan = setpoints.plan(store, "z", noon)
+    assert plan.operative[0] > 20.2 > plan.operative[8]
+    assert plan.reason == "Easing off the heating along the ramp."
 
 
 def test_a_holiday_is_a_day_of_setback(office):

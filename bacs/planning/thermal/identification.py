@@ -213,7 +213,7 @@ def _accepted_model(store: Store, name: str, now: datetime) -> ThermalModel:
         rmse_k=errors.day_ahead_k,
         no_change_rmse_k=errors.persistence_k,
         effect_error=effect_error,
-        heat_loss_w_per_k=1000 * model.heat_loss if knows_heat_loss else None,
+        heat_loss_w_per_k=1000 * model.heat_loss * site.share_of_point(plant, "heating") if knows_heat_loss else None,
         envelope_w_per_k=_envelope_loss(store, plant),
     )
 

@@ -27,6 +27,11 @@ def test_the_model_finds_the_zones_time_constants_and_heat_loss(office):
     assert [fastest, slowest] == pytest.approx([0.81, 82.5], rel=0.12)
 
 
+def test_zones_on_one_meter_each_have_their_part_of_its_heat_loss(office):
+    model = identification.learn(office(model=None, names=("a", "b")), "a", NOW)
+    assert model.heat_loss_w_per_k == pytest.approx(150, rel=0.08)
+
+
 @pytest.mark.parametrize(
     ("rows", "now", "why"),
     [
