@@ -110,7 +110,7 @@ class Peer(InThread, PeerDevice, socketserver.ThreadingTCPServer):
             (self.connections[-1] if self.rtu else connection).sendall(frame)
 
     def hang_up(self):
-        for connection in self.connections:
+        for connection in list(self.connections):  # a copy, so that a client that reconnects at once is spared
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
