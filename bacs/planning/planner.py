@@ -106,10 +106,11 @@ def prepare_plan(
     doubt = _doubt(model)
     rates = energy_rates(shared, zone, limits, outdoor, doubt)
     low, high = _tightened(limits, margins, policy.deadband)
+    plant_capacity = np.where(rates.is_planned, dynamics.capacity, 0.0)
     mpc_limits = MpcLimits(
         low=low,
         high=high,
-        capacity=np.minimum(dynamics.capacity, rates.most_power),
+        capacity=np.minimum(plant_capacity, rates.most_power),
         ramp=policy.ramp * horizon.step_hours,
         reserve=doubt * _RESERVE_SHARE * np.append(False, limits.is_closed[1:-1]),
         leeway=_leeway(limits, last, float(prediction.free_response[0])),
@@ -131,7 +132,7 @@ def prepare_plan(
         rates=rates,
         outdoor=outdoor,
         has_outlook=weather.has_outlook,
-        plant_capacity=np.array(dynamics.capacity),
+        plant_capacity=plant_capacity,
         thermostat=Thermostat.of(site, plant, problem, limits, last, is_cycling),
     )
 

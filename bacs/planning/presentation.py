@@ -164,7 +164,7 @@ def _notes(plant: Plant, plan: ZonePlan) -> list[str]:
         notes += plan.solution.notes
     for side, capacity in zip(SIDES, plan.solution.problem.limits.capacity, strict=True):
         if getattr(plant, side) and not capacity:
-            notes.append(f"The {side} has not been seen at work, so it follows the band.")
+            notes.append(f"The {side} has not been seen at work lately, so it follows the band.")
     if not plan.has_outlook:
         notes.append("No fresh weather outlook covers the next day, so recent days stand in.")
     return notes

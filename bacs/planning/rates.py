@@ -11,7 +11,7 @@ from bacs.planning.night_running import night_share
 from bacs.planning.shared import SharedInputs
 from bacs.planning.temperature import to_celsius
 from bacs.planning.thermal import signals
-from bacs.site.plant import SIDES, Cop
+from bacs.site.plant import SIDES, Cop, Plant, Side
 from bacs.site.times import DAY
 from bacs.site.zones import Zone
 
@@ -41,6 +41,7 @@ class EnergyRates:
     prices: Array | None  # of a kWh that each side buys
     share: Array  # of each side's point that is this zone's. It has no rows
     most_power: Array  # the output of each side that `peak_power` allows. It has no rows
+    is_planned: np.ndarray  # for each side. False for one that is out of season, and so shows no COP
     is_in_kw: bool  # False if a side's power is known only as a share of its full output, or its COP is not known
     notes: list[str]
 
@@ -64,12 +65,15 @@ def energy_rates(shared: SharedInputs, zone: Zone, limits: Limits, outdoor: Arra
     hour_numbers = np.cumsum(horizon.is_on_the_hour) - horizon.is_on_the_hour[0]
     hourly_outdoor = (np.bincount(hour_numbers, outdoor) / np.bincount(hour_numbers))[hour_numbers]
     fuel = np.ones((len(outdoor), 2))
-    for column, supply in enumerate(supplies):
-        cop = cop_at(shared, zone, supply.cop, hourly_outdoor)
-        if cop is None:
-            notes.append(f"{supply.cop} has shown no COP for a week, so the plan has no kWh and no cost.")
-        else:
+    cops = [cop_at(shared, zone, supply.cop, hourly_outdoor) for supply in supplies]
+    is_planned = np.ones(2, bool)
+    for column, (side, supply, cop) in enumerate(zip(SIDES, supplies, cops, strict=True)):
+        if cop is not None:
             fuel[:, column] = 1 / cop
+        elif len(plant.sides) == 2 and cops[1 - column] is not None and _is_out_of_season(shared, plant, side):
+            is_planned[column] = False
+        else:
+            notes.append(f"{supply.cop} has shown no COP for a week, so the plan has no kWh and no cost.")
 
     share = np.array([site.share_of_point(plant, side) for side in SIDES])
 
@@ -101,6 +105,7 @@ def energy_rates(shared: SharedInputs, zone: Zone, limits: Limits, outdoor: Arra
         prices=None if prices is None else _by_side(prices, fuel_prices),
         share=share,
         most_power=(plant.peak_power or np.inf) / (fuel + plant.fan_power).max(axis=0),
+        is_planned=is_planned,
         is_in_kw=all(has_kw) and not notes,
         notes=list(dict.fromkeys(notes)),  # both sides may name one point
     )
@@ -117,6 +122,12 @@ def cop_at(shared: SharedInputs, zone: Zone, cop: Cop, outdoor: Array) -> Array 
         curve = shared.once(("cop", point, sensor), lambda: _measured_curve(shared, point, sensor))
         return None if curve is None else np.interp(outdoor, *curve)
     return np.full(len(outdoor), float(cop))
+
+
+def _is_out_of_season(shared: SharedInputs, plant: Plant, side: Side) -> bool:
+    """Whether the side has stayed off for as long as COPs are remembered, as a chiller does in winter."""
+    power = signals.plant_power(shared.site, plant, side, shared.recent(getattr(plant, side), COP_HISTORY))
+    return not np.any(power > 0)
 
 
 def _measured_curve(shared: SharedInputs, point: str, sensor: str) -> tuple[Array, Array] | None:

@@ -5,6 +5,7 @@ import pytest
 
 from bacs.planning import rates, setpoints
 from bacs.planning.records import PLAN_STEPS
+from bacs.planning.thermal import identification
 from tests.planning.office import NOW, TARIFF, history
 from tests.support.sites import SLOT
 
@@ -35,6 +36,24 @@ def test_a_cop_point_without_values_gives_no_totals_rather_than_wrong_ones(offic
     plan = setpoints.plan(office('heating_cop = "cop"', more=TARIFF + COP_POINT), "z", NOW)
     assert (plan.expected.energy_kwh, plan.expected.cost, plan.power_kw) == (None, None, None)
     assert "cop has shown no COP for a week" in plan.notes[0]
+
+
+@pytest.mark.parametrize("chiller_has_run", [False, True])
+def test_a_chiller_needs_a_cop_only_in_its_season(office, chiller_has_run):
+    def plan(cop):
+        rows = history().assign(cool=0.0)
+        rows.loc[rows.index[-200], "cool"] = float(chiller_has_run)
+        points = COP_POINT + '[points.cool]\nunit = "kW"\n'
+        store = office(f'cooling = "cool"\ncooling_capacity = 10\ncooling_cop = {cop}', rows=rows, more=TARIFF + points)
+        identification.identify(store, "z", NOW)
+        return setpoints.plan(store, "z", NOW)
+
+    by_point = plan('"cop"')
+    if chiller_has_run:
+        assert by_point.expected.cost is None
+    else:
+        assert by_point.expected.cost == pytest.approx(plan(3).expected.cost, rel=0.01)
+        assert "The cooling has not been seen at work lately" in by_point.notes[0]
 
 
 def test_fans_are_paid_for_as_electricity_when_the_heat_is_gas(office):
