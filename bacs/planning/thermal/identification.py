@@ -32,6 +32,7 @@ from bacs.store.opening import Store
 RETRAIN = DAY  # the daily pattern goes stale within days, and a fit takes under a second
 _SPAN = 42 * DAY  # of history: long enough to show a heavy building's mass, and short enough to stay in one season
 _LEAST_DAYS = 3
+_LEAST_DAYS_TO_LAST = 7  # a model from fewer can pass by chance, so it is used only until a later fit fails
 _MOST_PLANT_ERROR = 0.8  # of how much the plant's output varies
 _MOST_ERROR_K = 2.0  # over a day, unless supposing no change is worse still. It is half a typical band
 _MOST_EFFECT_ERROR = 0.25  # the standard error as a share, so that the 95% interval is within half of the estimate
@@ -96,6 +97,10 @@ class ThermalModel(BaseModel, frozen=True):
         return self.dynamics is not None and self.created == time
 
     @property
+    def is_well_founded(self) -> bool:
+        return self.dynamics is not None and not self.is_from_first_release and self.days >= _LEAST_DAYS_TO_LAST
+
+    @property
     def is_from_first_release(self) -> bool:
         """Version 0.1.0 did not test how well the plant's effect is known."""
         return self.dynamics is not None and self.effect_error is None
@@ -123,10 +128,12 @@ def current(store: Store, name: str) -> ThermalModel | None:
 
 
 def identify(store: Store, name: str, now: datetime) -> ThermalModel:
-    """Learn and store the zone's model. If the history cannot identify the zone, an earlier model stays in use."""
+    """Learn and store the zone's model. If the history cannot identify the zone, a well-founded earlier model
+    stays in use.
+    """
     model = learn(store, name, now)
     earlier = current(store, name)
-    if not model.dynamics and earlier and earlier.dynamics and not earlier.is_from_first_release:
+    if not model.dynamics and earlier and earlier.is_well_founded:
         summary = f"{model.summary} The model of {earlier.created:%Y-%m-%d} stays in use."
         return earlier.model_copy(update={"summary": summary})
     if not model.dynamics:

@@ -61,6 +61,12 @@ def test_an_earlier_model_stays_in_use_when_the_history_no_longer_identifies_the
     assert identification.current(store, "z") == office_model
 
 
+def test_a_model_from_a_few_days_is_dropped_when_a_longer_history_does_not_bear_it_out(office, office_model):
+    store = office(rows=history().assign(heat=0.0), model=office_model.model_copy(update={"days": 5.5}))
+    assert "follows its band" in identification.identify(store, "z", NOW).summary
+    assert identification.current(store, "z").dynamics is None
+
+
 def test_identify_fails_and_says_why_when_it_learns_no_model(office):
     office(rows=history().assign(heat=0.0))
     assert "hardly run" in bacs("identify", "z", fails=True).err
