@@ -187,6 +187,12 @@ class Forecaster:
         """The targets at these rows, along a new last axis."""
         return at(self.data.values[self.document.target_names].to_numpy(), rows)
 
+    def gap_slots(self, origin: int) -> Indices:
+        """For each target, the slots between its last value and the origin. 0 for one that is billed, or has none."""
+        names = self.document.target_names
+        has_value = self.data.values[names][:origin].notna().to_numpy()
+        return np.where([name in self.parameters.stages for name in names], has_value[::-1].argmax(axis=0), 0)
+
     def known_inputs(self, knowledge: Knowledge) -> list[str]:
         """The points whose future is known in that case."""
         if knowledge == "nothing":

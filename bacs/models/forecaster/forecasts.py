@@ -15,15 +15,15 @@ from bacs.errors import BacsError, NotReadyError, listing, suggestion
 from bacs.faults.control_actions import zone_points
 from bacs.ml.arrays import Array, Indices
 from bacs.models.forecaster.blending import Blend
-from bacs.models.forecaster.combination import combine
+from bacs.models.forecaster.combination import CombinedForecast, combine
 from bacs.models.forecaster.engine import HORIZON, ForecastData, Forecaster, InputFutures, weather_inputs
 from bacs.models.forecaster.foundation import FoundationForecast, stored_before
-from bacs.models.forecaster.futures import FROM_RECENT_DAYS, RECORDED, TYPICAL_YEAR, known_futures
+from bacs.models.forecaster.futures import FROM_RECENT_DAYS, RECORDED, TYPICAL_YEAR, KnownFutures, known_futures
 from bacs.models.prediction import clip_to_limits, extrapolation_factor
 from bacs.models.version import Knowledge, ModelArtifact, Resolution, StrictModel, Version
 from bacs.site.points import LARGEST, Point
 from bacs.site.schema import Site
-from bacs.site.times import DAY, format_duration, format_time
+from bacs.site.times import DAY, HOUR, format_duration, format_time
 from bacs.site.units import is_energy
 from bacs.store.deriving import sources
 from bacs.store.journals import Journal, SlotRecord
@@ -128,9 +128,16 @@ def forecast(
     steps = ceil(len(slots) / data.slots_per_hour) * data.slots_per_hour
     trained, futures = forecaster.run(origins, steps, known.padded(steps))
     _check_complete(document, start, trained, futures)
-    with_futures = Forecaster(document, data.with_futures(origins[0], futures))
-    combined = combine(with_futures, _knowledge(known.foreseen, weather), origins, trained)
+    knowledge = _knowledge(known.foreseen, weather)
+    combined = combine(Forecaster(document, data.with_futures(origins[0], futures)), knowledge, origins, trained)
     values, scale = combined.values[0], combined.scale
+
+    # A target in a gap is forecast from its last value. From the start, that old value would pass for the present one.
+    gap_slots = forecaster.gap_slots(origins[0])
+    for gap in np.unique(gap_slots[gap_slots > 0]):
+        across_gap = _forecast_across_gap(forecaster, knowledge, known, origins[0], gap, steps)
+        chosen = (gap_slots == gap) & ~np.isnan(across_gap.values[0]).any(axis=0)
+        values[:, chosen], scale[:, chosen] = across_gap.values[0][:, chosen], across_gap.scale[:, chosen]
 
     # A result that knew less of the future than is known now would only dilute the forecast.
     if foundation and not set(known.foreseen) <= set(foundation.foreseen):
@@ -148,11 +155,13 @@ def forecast(
         values = values + changed[0] - trained[0, : len(slots)]
 
     widths = [forecaster.parameters.widths(case, question.by) for case in _calibration_cases(known.provenance, weather)]
-    half_widths = np.mean(widths, axis=0) * scale
+    steps_ahead = np.add.outer(np.arange(len(slots)), gap_slots).clip(max=len(widths[0]) - 1)
+    half_widths = np.take_along_axis(np.mean(widths, axis=0), steps_ahead, axis=0) * scale
     inputs = np.column_stack([futures[name][0, : len(slots)] for name in document.input_names])
     excess = document.equation.inputs.excess(inputs)
     controlled = controlled_zones(site, document.point_inputs, document.target_names)
     notes = [*notes_on_plans(controlled), *_notes(document, known.provenance, weather, start)]
+    notes += _notes_on_gaps(site, document, start, gap_slots)
     if site.models[version.model].foundation and not foundation:
         notes.append("Chronos-2 is left out, since it has no result from the last six hours for these inputs.")
     return Forecast(
@@ -168,6 +177,26 @@ def forecast(
         ignores_plans_of=controlled,
         notes=notes,
     )
+
+
+def _forecast_across_gap(
+    forecaster: Forecaster, knowledge: Knowledge, known: KnownFutures, origin: int, gap_slots: int, steps: int
+) -> CombinedForecast:
+    """The steps from `origin` on, of a forecast that starts `gap_slots` earlier and knows the inputs in between."""
+    data = forecaster.data
+    origins = np.array([origin - gap_slots])
+    hours_in_calendar = (len(data.values) - origins[0]) // data.slots_per_hour
+    length = min(ceil((gap_slots + steps) / data.slots_per_hour), hours_in_calendar) * data.slots_per_hour
+    given = {
+        name: np.hstack([data.recorded(name, origins, gap_slots), future])
+        for name, future in known.padded(length - gap_slots).items()
+    }
+    trained, futures = forecaster.run(origins, length, given)
+    with_futures = Forecaster(forecaster.document, data.with_futures(origins[0], futures))
+    combined = combine(with_futures, knowledge, origins, trained)
+    # The calendar's whole hours may end a few slots before the longest horizon does. Those slots repeat the last value.
+    wanted = (gap_slots + np.arange(steps)).clip(max=length - 1)
+    return CombinedForecast(combined.values[:, wanted], combined.scale)
 
 
 def _check_question(version: Version, question: ForecastRequest, steps: int) -> None:
@@ -266,6 +295,15 @@ def notes_on_plans(controlled: list[str]) -> list[str]:
     return [
         f"This forecast ignores what bacs plans for {listing(controlled)}, and supposes that it runs "
         "as it lately has. The zone's plan gives the temperature and the power that bacs intends."
+    ]
+
+
+def _notes_on_gaps(site: Site, document: ModelArtifact, start: datetime, gap_slots: Indices) -> list[str]:
+    gaps = {name: int(slots) * site.interval for name, slots in zip(document.target_names, gap_slots, strict=True)}
+    return [
+        f"{name} has had no trusted value since {format_time(start - gap)}, so it is forecast from then on."
+        for name, gap in gaps.items()
+        if gap >= HOUR
     ]
 
 

@@ -108,6 +108,27 @@ def test_a_live_forecast_assumes_no_input_and_says_so(store):
         forecast(store, version, ForecastRequest(NOW + 30 * DAY))
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_target_in_a_gap_is_forecast_from_its_last_value(store, tmp_path, recorded):
+    version, gap_start = active_version(store, "m"), NOW - 4 * HOUR
+    rows = building()
+    rows.loc[gap_start:, "room_t"] = np.nan
+    (folder := tmp_path / "with_gap").mkdir()
+    (folder / "bacs.toml").write_text(SITE)
+    with open_store(load_site(folder)) as with_gap:
+        load(with_gap, rows)
+        found = forecast(with_gap, version, ForecastRequest(NOW, 2 * DAY, recorded=recorded))
+
+    no_gap = forecast(store, version, ForecastRequest(NOW, 2 * DAY, recorded=recorded))
+    from_last_value = forecast(store, version, ForecastRequest(gap_start, recorded=recorded)).targets["room_t"]
+    room = found.targets["room_t"]
+    # Unless they are recorded, the later forecast knows four more hours of the inputs.
+    assert room.values[:4] == pytest.approx(from_last_value.values[4:8], abs=0.01 if recorded else 0.2)
+    assert room.highs[0] - room.lows[0] == pytest.approx(from_last_value.highs[4] - from_last_value.lows[4], rel=0.02)
+    assert found.targets["gas"] == no_gap.targets["gas"]
+    assert found.notes[-1].startswith("room_t has had no trusted value since 2026-02-18T05:00:00Z")
+
+
 def test_an_interval_widens_once_the_version_has_been_missing(store):
     """The supply sensor turns noisy. The room itself is as steady as ever."""
 
