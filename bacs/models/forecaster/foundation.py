@@ -142,8 +142,11 @@ def _check_history(pasts: Mapping[str, Array], start: datetime) -> None:
 
 def by_slot(hourly: Sequence[float], skipped_slots: int, steps: int, slots_per_hour: int) -> Array:
     """Hourly means as a smooth line, for so many steps after the first slots."""
-    changes = np.array(hourly)[None, :, None] - hourly[0]
-    return np.asarray(hourly[0] + to_slots(changes, slots_per_hour)[0, skipped_slots : skipped_slots + steps, 0])
+    # The line starts in the slot before the first, at the value that the trend of the first two hours implies.
+    hours_back = (slots_per_hour + 1) / (2 * slots_per_hour)  # from the middle of the first hour
+    start = hourly[0] - hours_back * (hourly[1] - hourly[0])
+    changes = np.array(hourly)[None, :, None] - start
+    return np.asarray(start + to_slots(changes, slots_per_hour)[0, skipped_slots : skipped_slots + steps, 0])
 
 
 def _model_folder(site: Site, foundation: Foundation) -> Path:

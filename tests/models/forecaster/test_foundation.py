@@ -216,3 +216,11 @@ def test_a_backtest_scores_the_forecasts_with_the_model_in_them(store, pipeline,
     monkeypatch.setenv("BACS_WORKERS", "1")
     *_, overall = json.loads(bacs("backtest", "m", "--from", NOW.isoformat(), "--json").out)
     assert 0.5 < overall["rmse"] < 3  # the stand-in is 10 K too warm, so it soon loses its half of the weight
+
+
+@pytest.mark.parametrize("slots_per_hour", [1, 2, 4, 12])
+def test_the_hourly_means_of_a_ramp_are_spread_over_the_slots_as_that_ramp(slots_per_hour):
+    ramp = 20 + np.arange(6 * slots_per_hour) / slots_per_hour
+    hourly = ramp.reshape(6, -1).mean(axis=1).tolist()
+    slots = 3 * slots_per_hour
+    assert foundation.by_slot(hourly, 0, slots, slots_per_hour) == pytest.approx(ramp[:slots], abs=0.01)
