@@ -47,18 +47,23 @@ def list_versions(model: ModelArgument, as_json: JsonOption = False, site: SiteO
     from bacs.store import versions
 
     with store_at(site) as store:
-        store.site.model(model)
+        is_forecaster = store.site.model(model).kind == "forecaster"
         summaries = [catalogue.summary(store, model, number) for number in versions.created(store, model)]
         active = next((summary.version for summary in summaries if summary.active), None)
         live = tracking.live(store, _version(store, model, active), wall_clock()) if active else None
     if as_json:
-        print(json.dumps([summary.model_dump(mode="json") for summary in summaries]))
+        live_fields = live and live.model_dump(mode="json")
+        listed = [
+            summary.model_dump(mode="json") | {"live": live_fields if summary.active else None} for summary in summaries
+        ]
+        print(json.dumps(listed))
         return
     rows = [_summary_row(summary) for summary in summaries]
     print_table(["version", "", "saved", "neurons", "protocol", "data until", "RMSE on later data"], rows)
     if live:
         for target, error in live.targets.items():
-            say(f"Last two days of {target}: RMSE {error.rmse:.3g}, {error.coverage:.0%} inside the interval.")
+            scored = f"{target}, by the hour" if is_forecaster else target
+            say(f"Last two days of {scored}: RMSE {error.rmse:.3g}, {error.coverage:.0%} inside the interval.")
         if live.drift:
             say("The model has drifted.")
 

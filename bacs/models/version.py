@@ -279,6 +279,10 @@ def usable_version(store: Store, model: str, number: int) -> Version:
 def active_version(store: Store, model: str) -> Version:
     store.site.model(model)
     if (number := versions.active_number(store, model)) is None:
+        if saved := versions.created(store, model):
+            raise NotReadyError(
+                f"No version of {model!r} is active. Activate one, as in `bacs versions activate {model} {max(saved)}`."
+            )
         raise NotReadyError(f"Model {model!r} has no version yet. {_how_to_train(model)}")
     return usable_version(store, model, number)
 

@@ -135,6 +135,13 @@ def test_rolling_back_goes_further_each_time(store):
     assert "no version 9" in unknown.err
 
 
+def test_a_model_whose_versions_are_only_saved_asks_for_an_activation(store, monkeypatch):
+    monkeypatch.setenv("BACS_WORKERS", "1")
+    bacs("train", "room", "--no-activate")
+    refused = bacs("predict", "room", fails=True)
+    assert "`bacs versions activate room 1`" in refused.err
+
+
 def test_versions_are_compared_on_the_same_slots(store):
     imported()
     imported(b2=0.5)
@@ -167,6 +174,10 @@ def test_drift_is_flagged_after_a_day_and_starts_a_training(store, monkeypatch):
 
     over_time = [drifted(hours) for hours in (48, 60, 75)]
     assert over_time == [(False, None), (False, None), (True, "drift")]
+    monkeypatch.setattr("bacs.cli.versions.wall_clock", lambda: start + 75 * HOUR)
+    (listed,) = json.loads(bacs("versions", "list", "room", "--json").out)
+    assert listed["live"]["drift"]
+    assert listed["live"]["targets"]["room_t"]["bias"] == pytest.approx(-27 / 48, abs=0.02)
     days = tracking.daily_errors(store, "room", start, start + 3 * DAY)
     assert [day.time for day in days] == list(pd.date_range(start, periods=3))
     assert [day.bias for day in days] == pytest.approx([0, 0, -1], abs=0.02)

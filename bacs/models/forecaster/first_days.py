@@ -59,7 +59,7 @@ def forecast(store: Store, model: str, question: ForecastRequest, foundation: Fo
         },
         outside_range=[],
         ignores_plans_of=controlled,
-        notes=[*forecasts.notes_on_plans(controlled), "No version is trained yet, so this is Chronos-2's alone."],
+        notes=[*forecasts.notes_on_plans(controlled), "No version is active yet, so this is Chronos-2's alone."],
     )
 
 
