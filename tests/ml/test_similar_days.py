@@ -35,6 +35,13 @@ def test_it_keeps_a_schedules_edges_into_the_weekend_and_across_a_clock_change(c
     assert two_days(series) == pytest.approx(series.values[FRIDAY_NOON:][: 2 * DAY], abs=0.1)
 
 
+@pytest.mark.parametrize("clock_change", [1, -1])
+def test_a_schedule_keeps_to_the_local_clock_when_that_changes_within_the_forecast(clock_change):
+    series, saturday_evening = fan(clock_change), 2 * WEEK - 28
+    expected = series.values[saturday_evening:][: 2 * DAY]
+    assert two_days(series, saturday_evening) == pytest.approx(expected, abs=0.1)
+
+
 def test_one_odd_day_among_many_has_no_effect():
     series = fan()
     with_late_opening = changed(series, np.s_[WEEK + 2 * DAY + 18 : WEEK + 2 * DAY + 22], 50)
