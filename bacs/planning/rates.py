@@ -26,6 +26,7 @@ _NIGHT_FAN_POWER = 0.25
 
 COP_HISTORY = 7 * DAY
 _PLAUSIBLE_COP = (0.3, 15.0)  # outside this, the plant is off or only starting
+_HIGHEST_HEATING_COP = 50  # above it, a boiler's efficiency was given in percent. Free cooling can really be higher
 _LEAST_SPREAD_K = 1.0  # the standard deviation of outdoor temperature that is needed to fit a slope
 
 
@@ -68,7 +69,9 @@ def energy_rates(shared: SharedInputs, zone: Zone, limits: Limits, outdoor: Arra
     cops = [cop_at(shared, zone, supply.cop, hourly_outdoor) for supply in supplies]
     is_planned = np.ones(2, bool)
     for column, (side, supply, cop) in enumerate(zip(SIDES, supplies, cops, strict=True)):
-        if cop is not None:
+        if cop is not None and side == "heating" and cop.max() > _HIGHEST_HEATING_COP:
+            notes.append("The heating's COP is too high, so the plan has no kWh and no cost. Write 92% as 0.92.")
+        elif cop is not None:
             fuel[:, column] = 1 / cop
         elif len(plant.sides) == 2 and cops[1 - column] is not None and _is_out_of_season(shared, plant, side):
             is_planned[column] = False

@@ -13,8 +13,6 @@ Side = Literal["heating", "cooling"]
 
 SIDES: tuple[Side, Side] = ("heating", "cooling")
 
-_HIGHEST_COP = 50  # above that of free cooling, and below any boiler's efficiency in percent
-
 
 def _is_number(given: Any) -> bool:
     return isinstance(given, int | float) and not isinstance(given, bool) and isfinite(given)
@@ -24,17 +22,11 @@ def _is_pair(given: Any) -> bool:
     return isinstance(given, list) and len(given) == 2 and all(map(_is_number, given))
 
 
-def _check_is_a_ratio(cop: float) -> None:
-    if cop > _HIGHEST_COP:
-        raise ValueError(f"A COP of {cop:g} is not plausible. For an efficiency of {cop:g}%, write {cop / 100:g}.")
-
-
 def _checked_cop(given: Any) -> Any:
     """Pydantic would report a mistake once for each of the three forms."""
     if isinstance(given, str) and given:
         return given
     if _is_number(given) and given > 0:
-        _check_is_a_ratio(given)
         return given
     is_curve = isinstance(given, list) and len(given) >= 2 and all(map(_is_pair, given))
     if not is_curve or any(cop <= 0 for _, cop in given):
@@ -42,7 +34,6 @@ def _checked_cop(given: Any) -> Any:
             "A COP is a number above 0, the name of a point, or pairs of outdoor temperature and COP, "
             "such as [[-10, 2.1], [7, 3.6]]."
         )
-    _check_is_a_ratio(max(cop for _, cop in given))
     curve = sorted(given)
     if any(colder[0] == warmer[0] for colder, warmer in pairwise(curve)):
         raise ValueError("Give each outdoor temperature one COP. The temperature comes first in each pair.")

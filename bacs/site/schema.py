@@ -192,7 +192,7 @@ class Site(Table):
 
     def has_hours(self, zone: Zone) -> bool:
         """Whether anything says when the zone is in use."""
-        return bool(zone.hours or zone.occupancy or self.hours.names_a_day)
+        return bool(zone.hours or zone.occupancy or self.hours.model_fields_set)
 
     def supply(self, plant: Plant, side: Side) -> Supply:
         if name := plant.shared_plant(side):

@@ -62,7 +62,7 @@ def _band(site: Site, zone: Zone) -> KeyMistakes:
         low, high = conversion(CELSIUS, unit).both(_COLLECTION_MEAN_CELSIUS)
         yield "band", f"`mean_temperature` is in {unit}, like the air sensor, and must lie within {low:g} to {high:g}."
     if zone.setback and not site.has_hours(zone):
-        yield ("setback", "A setback needs opening times in the site's [hours], or the zone's `hours` or `occupancy`.")
+        yield ("setback", "A setback needs the site's [hours], or the zone's `hours` or `occupancy`.")
     if zone.occupancy is not None and zone.occupancy not in site.points:
         yield "occupancy", unknown("point", zone.occupancy, site.points)
     elif zone.occupancy and not _shows_presence(site.points[zone.occupancy]):

@@ -49,9 +49,8 @@ def test_people_who_come_unexpectedly_get_the_band_at_once_unless_they_only_pass
     assert reply.heating.operative >= low
 
 
-@pytest.mark.parametrize("hours", ["", ONLY_HOLIDAYS])
-def test_a_zone_with_no_hours_is_not_said_to_be_open_or_closed(make_store, hours):
-    store = make_store(hours + ROOM)
+def test_a_zone_with_no_hours_is_not_said_to_be_open_or_closed(make_store):
+    store = make_store(ROOM)
     assert setpoints.setpoint(store, "z", NOW, NOW).is_open is None
 
 

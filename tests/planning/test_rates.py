@@ -38,6 +38,17 @@ def test_a_cop_point_without_values_gives_no_totals_rather_than_wrong_ones(offic
     assert "cop has shown no COP for a week" in plan.notes[0]
 
 
+@pytest.mark.parametrize("percent", ["92", "[[-10, 88], [10, 96]]"])
+def test_an_efficiency_in_percent_gives_no_totals_rather_than_a_hundredth_of_them(office, percent):
+    plan = setpoints.plan(office(f"heating_cop = {percent}"), "z", NOW)
+    assert plan.expected.cost is None
+    assert "Write 92% as 0.92" in plan.notes[0]
+
+
+def test_free_cooling_may_have_any_cop(office):
+    assert setpoints.plan(office("cooling_cop = 700"), "z", NOW).expected.cost > 0
+
+
 @pytest.mark.parametrize("chiller_has_run", [False, True])
 def test_a_chiller_needs_a_cop_only_in_its_season(office, chiller_has_run):
     def plan(cop):

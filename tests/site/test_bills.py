@@ -59,9 +59,6 @@ def noons(*days):
         (ZONE + "hours = { holidays = [2027-01-01] }", "give them in full"),
         (ZONE + 'occupancy = "t"', "must be 0 when the zone is empty"),
         (BAVARIA + ZONE + "setback = [16, 28]", "A setback needs"),
-        ("[hours]\nholidays = [2027-01-01]\n" + ZONE + "setback = [16, 28]", "A setback needs opening times"),
-        (PLANT + "heating_cop = 92", "For an efficiency of 92%, write 0.92"),
-        ("[plants.b]\ncop = [[-10, 88], [10, 96]]", "write 0.96"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
