@@ -38,17 +38,17 @@ _TRIMMED_SHARE = 0.3  # of the weight, at each end
 
 def forecast(series: HourlySeries, origins: Indices, hours: int) -> Array:
     """By origin and hour ahead, or NaN where too little is known. An origin is the first row that is not known."""
-    clock = np.append(series.clock, series.clock[-1] + np.arange(1, hours + 1))  # past the calendar's end
-    earlier_origins = np.searchsorted(clock, clock[origins, None] - 24 * _DAYS_BACK)  # by origin and day
+    ahead = np.arange(hours)
+    clock = series.clock
+    clock = np.append(clock, clock[-1] + 1 + ahead)  # a forecast may run past the calendar's end
+    rows = origins[:, None, None] + ahead
+    earlier_rows = np.searchsorted(clock, clock[rows] - 24 * _DAYS_BACK[:, None])  # by origin, day and hour ahead
     held = pd.Series(series.values).ffill(limit=STALE_HOURS).to_numpy()
-    differences = at(held, origins[:, None, None] - _HOURS_BACK) - at(held, earlier_origins[..., None] - _HOURS_BACK)
+    differences = at(held, origins[:, None, None] - _HOURS_BACK) - at(held, earlier_rows[..., :1] - _HOURS_BACK)
     offsets = _LASTING_SHARE * _recent_mean(differences, _OFFSET_HOURS)
     distances = _recent_mean((differences - offsets) ** 2, _DISTANCE_HOURS)
 
     # From here on, arrays are by origin, day and hour ahead.
-    ahead = np.arange(hours)
-    rows = origins[:, None, None] + ahead
-    earlier_rows = np.searchsorted(clock, clock[rows] - 24 * _DAYS_BACK[:, None])
     earlier_values = np.where(earlier_rows < origins[:, None, None], at(series.values, earlier_rows), np.nan)
     joins = (differences[..., :1] - offsets) * np.exp(-(ahead + 1) / _JOINING_HOURS)
     forecasts = earlier_values + offsets + joins

@@ -108,15 +108,14 @@ def finish(shared: SharedInputs, prepared: PreparedZone, solution: MpcSolution |
     air = _air_setpoints(shared.site, situation, attempt.plan, ramped)
 
     plan = first_step = None
-    narrowing = reasons.for_humidity(limits, situation.room)
+    humidity_reason = reasons.for_humidity(limits, situation.room)
     if attempt.plan:
         schedule = policy.follow(ramped.setpoints, attempt.plan.goals, limits.outermost, limits.horizon.step_hours)
-        plan, first_step = presentation.present(name, attempt.plan, limits, policy, schedule)
-        plan = plan.model_copy(update={"reason": f"{plan.reason} {narrowing}".rstrip()})
+        plan, first_step = presentation.present(name, attempt.plan, limits, policy, schedule, humidity_reason)
         sentences = [plan.reason]
     else:
         level = reasons.for_level(situation.room, ramped.setpoints, limits, policy)
-        sentences = [reasons.for_band(zone, limits), level, attempt.why_not, narrowing]
+        sentences = [reasons.for_band(zone, limits), level, attempt.why_not, humidity_reason]
     if not plan or situation.room.offset is None:
         sentences.append(reasons.for_air(zone, situation.room))
     reason = " ".join(sentence for sentence in sentences if sentence)

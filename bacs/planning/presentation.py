@@ -23,7 +23,7 @@ _NOTICEABLE_MISS_K = 0.1  # about a room sensor's resolution
 
 
 def present(
-    name: str, plan: ZonePlan, limits: Limits, policy: SetpointPolicy, schedule: SetpointSchedule
+    name: str, plan: ZonePlan, limits: Limits, policy: SetpointPolicy, schedule: SetpointSchedule, humidity_reason: str
 ) -> tuple[Plan, PlanStep]:
     """The whole plan, and its first step for the journal. `schedule` holds the plan's setpoints after rate limiting."""
     horizon, solution, rates = limits.horizon, plan.solution, plan.rates
@@ -41,6 +41,7 @@ def present(
     sentences = [reasons.for_plan(solution, rates, limits, zone.plant.objective)]
     sentences += [reasons.for_miss(miss, horizon, unit) for miss in misses[:1]]
     sentences += [reasons.for_shared_limit(limit, horizon) for limit in _worth_telling(shared_limits_of(solution))]
+    sentences.append(humidity_reason)
     main_side = COOL if solution.power[:, COOL].sum() > solution.power[:, HEAT].sum() else HEAT
     whole = Plan(
         time=horizon.times[0],

@@ -165,7 +165,7 @@ def _for_running(solution: MpcSolution, tariff: Array, bought: Array, limits: Li
         return f"{SIDES[side].capitalize()} just enough to hold the {limit_name} limit of the {band_name}."
 
     # The plant is doing more than the limit needs, so the cause is whichever comes first: a price rise or an opening.
-    # Nothing is stored for what comes after the slot that follows the zone's return to its limit.
+    # Once the zone is back at its limit, the stored heat is spent. So the search ends one slot after that.
     look_ahead = round(_LOOK_AHEAD_HOURS / horizon.step_hours)
     back_at_the_limit = _first(is_at_the_limit)
     ahead = slice(0, look_ahead if back_at_the_limit is None else min(back_at_the_limit + 2, look_ahead))
@@ -182,23 +182,23 @@ def _for_running(solution: MpcSolution, tariff: Array, bought: Array, limits: Li
     if tightening is not None and (coming := _tighter_limit(limits, side)):
         return f"{storing} for {coming}."
     is_easing = inward * (solution.operative[_STEADY_SLOTS] - solution.operative[0]) < -_AT_THE_LIMIT_K
-    if not is_easing and (cause := _cause_in_the_plant(solution, bought, side, ahead)):
-        return f"{storing}{cause}."
+    if not is_easing and (reason := _for_the_plants_sake(storing, solution, bought, side, ahead)):
+        return reason
     band_limit = limits.low[0] if side == HEAT else limits.high[0]
     if inward * (band_limit - problem.model.free_response[0]) > _AT_THE_LIMIT_K:
         return f"{SIDES[side].capitalize()} towards the band."
     return f"Easing off the {SIDES[side]} along the ramp."
 
 
-def _cause_in_the_plant(solution: MpcSolution, bought: Array, side: int, ahead: slice) -> str | None:
-    """Why heat is stored with no price rise or opening ahead, as the end of a sentence."""
+def _for_the_plants_sake(storing: str, solution: MpcSolution, bought: Array, side: int, ahead: slice) -> str | None:
+    """Why heat is stored with no price rise or opening ahead. `storing` is the sentence's first word."""
     if any(limit.is_reached[ahead].any() for limit in shared_limits_of(solution)):
-        return ", to spread the load"
+        return f"{storing}, to spread the load."
     if _first_rise(bought[ahead, side]) is not None:
-        return " while the weather gives the plant a better COP"
+        return f"{storing} while the weather gives the plant a better COP."
     keeps_running = solution.running[1 : 1 + _STEADY_SLOTS, side].all()
     if keeps_running and solution.power[ahead, side].max() >= _FLAT_OUT * solution.problem.limits.capacity[side]:
-        return ", because the plant will not have power to spare later"
+        return f"{storing}, because the plant will not have power to spare later."
     return None
 
 

@@ -193,7 +193,7 @@ class Zone(Table):
 
     @property
     def hours_key(self) -> str | None:
-        """For caches. It is equal for zones that declare the same hours."""
+        """For caches. It says which keys were given too, since leaving out `site_holidays` means "as the site"."""
         return repr((self.hours, sorted(self.hours.model_fields_set))) if self.hours else None
 
     @property

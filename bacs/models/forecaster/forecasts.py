@@ -129,10 +129,10 @@ def forecast(
     trained, futures = forecaster.run(origins, steps, known.padded(steps))
     _check_complete(document, start, trained, futures)
     knowledge = _knowledge(known.foreseen, weather)
-    combined = combine(Forecaster(document, data.with_futures(origins[0], futures)), knowledge, origins, trained)
+    combined = _combined(forecaster, knowledge, origins, trained, futures)
     values, scale = combined.values[0], combined.scale
 
-    # A target in a gap is forecast from its last value. From the start, that old value would pass for the present one.
+    # A target in a gap is forecast from the time of its last value, or that old value would pass for the present one.
     gap_slots = forecaster.gap_slots(origins[0])
     for gap in np.unique(gap_slots[gap_slots > 0]):
         across_gap = _forecast_across_gap(forecaster, knowledge, known, origins[0], gap, steps)
@@ -179,6 +179,14 @@ def forecast(
     )
 
 
+def _combined(
+    forecaster: Forecaster, knowledge: Knowledge, origins: Indices, trained: Array, futures: InputFutures
+) -> CombinedForecast:
+    """The trained forecast from one origin, combined with other methods that are given the same future inputs."""
+    with_futures = Forecaster(forecaster.document, forecaster.data.with_futures(origins[0], futures))
+    return combine(with_futures, knowledge, origins, trained)
+
+
 def _forecast_across_gap(
     forecaster: Forecaster, knowledge: Knowledge, known: KnownFutures, origin: int, gap_slots: int, steps: int
 ) -> CombinedForecast:
@@ -192,8 +200,7 @@ def _forecast_across_gap(
         for name, future in known.padded(length - gap_slots).items()
     }
     trained, futures = forecaster.run(origins, length, given)
-    with_futures = Forecaster(forecaster.document, data.with_futures(origins[0], futures))
-    combined = combine(with_futures, knowledge, origins, trained)
+    combined = _combined(forecaster, knowledge, origins, trained, futures)
     # The calendar's whole hours may end a few slots before the longest horizon does. Those slots repeat the last value.
     wanted = (gap_slots + np.arange(steps)).clip(max=length - 1)
     return CombinedForecast(combined.values[:, wanted], combined.scale)

@@ -32,7 +32,7 @@ from bacs.store.opening import Store
 RETRAIN = DAY  # the daily pattern goes stale within days, and a fit takes under a second
 _SPAN = 42 * DAY  # of history: long enough to show a heavy building's mass, and short enough to stay in one season
 _LEAST_DAYS = 3
-_LEAST_DAYS_TO_LAST = 7  # a model from fewer can pass by chance, so it is used only until a later fit fails
+_WELL_FOUNDED_DAYS = 7  # of history. A model from fewer can pass the tests by chance
 _MOST_PLANT_ERROR = 0.8  # of how much the plant's output varies
 _MOST_ERROR_K = 2.0  # over a day, unless supposing no change is worse still. It is half a typical band
 _MOST_EFFECT_ERROR = 0.25  # the standard error as a share, so that the 95% interval is within half of the estimate
@@ -98,7 +98,8 @@ class ThermalModel(BaseModel, frozen=True):
 
     @property
     def is_well_founded(self) -> bool:
-        return self.dynamics is not None and not self.is_from_first_release and self.days >= _LEAST_DAYS_TO_LAST
+        """Whether it may stay in use when a later identification fails."""
+        return self.dynamics is not None and not self.is_from_first_release and self.days >= _WELL_FOUNDED_DAYS
 
     @property
     def is_from_first_release(self) -> bool:
